@@ -1,0 +1,7 @@
+/* selfprof's C API. Merely linking the library starts nothing and changes nothing in the program. */
+#ifndef SELFPROF_H
+#define SELFPROF_H
+
+#include <selfprof/profile.h>
+
+#endif

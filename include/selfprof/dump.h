@@ -1,0 +1,203 @@
+/* The dump file format (*.sprof). docs/dump-format.md explains it; this header fixes the numbers.
+ *
+ * A dump is a header, then chunks up to header.end_offset, then an optional seal. A chunk holds
+ * records. Integers in structs are little-endian.
+ */
+#ifndef SELFPROF_DUMP_H
+#define SELFPROF_DUMP_H
+
+#include <stdint.h>
+
+#define SELFPROF_DUMP_MAGIC "SELFPROF"
+#define SELFPROF_DUMP_VERSION 1
+#define SELFPROF_DUMP_SUFFIX ".sprof"
+
+/* No writer exceeds these, and a reader may refuse what does. */
+#define SELFPROF_DUMP_MAX_DEPTH 65536
+#define SELFPROF_DUMP_MAX_EVENTS 16
+#define SELFPROF_DUMP_MAX_COUNTERS 32
+#define SELFPROF_DUMP_MAX_CHUNK 65536
+
+enum selfprof_dump_flag {
+	SELFPROF_DUMP_FIRST = 1 << 0,   /* an image of the run's first process */
+	SELFPROF_DUMP_FORKED = 1 << 1,  /* the image began with fork, not exec */
+	SELFPROF_DUMP_FLIGHT = 1 << 2,  /* SELFPROF_KEEP: earlier dumps are deleted on purpose */
+	SELFPROF_DUMP_ROTATES = 1 << 3, /* SELFPROF_ROTATE */
+};
+
+/* How the dump ended. This is the image's exit record: it needs no room, so a full disk cannot
+ * lose it. A writer holds flock(LOCK_EX) on the file, so OPEN with no lock is an abrupt end. */
+enum selfprof_dump_state {
+	SELFPROF_DUMP_OPEN,
+	SELFPROF_DUMP_EXITED,   /* with header.exit_status */
+	SELFPROF_DUMP_EXECED,   /* replaced by another image; OPEN again if the exec fails */
+	SELFPROF_DUMP_ROTATED,  /* continued in the dump with the next sequence number */
+	SELFPROF_DUMP_SNAPSHOT, /* a copy of an open dump, good up to header.last_ns */
+};
+
+/* Why recording ended before the image did. */
+enum selfprof_dump_stop {
+	SELFPROF_STOP_NONE,
+	SELFPROF_STOP_MAX_SIZE,   /* SELFPROF_MAX_SIZE */
+	SELFPROF_STOP_FILE_LIMIT, /* RLIMIT_FSIZE */
+	SELFPROF_STOP_DISK_FULL,
+	SELFPROF_STOP_NO_MEMORY,     /* RLIMIT_AS, or the limit on mappings */
+	SELFPROF_STOP_NO_DESCRIPTOR, /* the file could not be opened again */
+	SELFPROF_STOP_SECCOMP,       /* the host installed a filter that forbids the profiler's calls */
+};
+
+/* What `selfprof ctl` and the API ask of the host, in header.control. */
+enum selfprof_dump_control {
+	SELFPROF_CONTROL_TIMED,   /* SELFPROF_DELAY and SELFPROF_DURATION decide */
+	SELFPROF_CONTROL_STARTED, /* from_ns and until_ns are ignored */
+	SELFPROF_CONTROL_STOPPED,
+};
+
+/* Times are CLOCK_MONOTONIC nanoseconds unless named otherwise. */
+struct selfprof_dump_header {
+	/* Fixed when the file is made. */
+	char magic[8];
+	uint32_t version;
+	uint32_t header_size; /* the first chunk's offset */
+	uint64_t run_id;
+	uint64_t run_start_ns;
+	uint64_t image_start_ns; /* with host and pid, tells process images apart */
+	uint64_t start_ns;       /* of this dump */
+	uint64_t start_realtime_ns;
+	uint64_t cpu_before_ns; /* the process's CPU clock at image_start_ns, earlier images included */
+	uint32_t pid;
+	uint32_t ppid;
+	uint32_t sequence; /* among the image's dumps, from 0 */
+	uint32_t flags;    /* enum selfprof_dump_flag */
+	uint32_t machine;  /* ELF e_machine */
+	uint32_t checksum; /* selfprof_dump_checksum of every byte above */
+
+	/* Read on every sample, written seldom. */
+	uint32_t control; /* enum selfprof_dump_control */
+	uint32_t state;   /* enum selfprof_dump_state */
+	int32_t exit_status;
+	uint32_t stop;     /* enum selfprof_dump_stop; samples after it are counted in `lost` */
+	uint64_t from_ns;  /* while control is TIMED, samples are taken from this time */
+	uint64_t until_ns; /* to this one */
+	uint64_t reserved0;
+
+	/* Kept current while the host runs. Totals cover this dump alone. */
+	uint64_t end_offset;    /* where the chunks end */
+	uint64_t last_ns;       /* the latest time the host was known to be alive */
+	uint64_t cpu_ns;        /* CPU time the host used while recording, up to last_ns */
+	uint64_t handler_ns;    /* time spent in the profiler's signal handler */
+	uint64_t handler_calls; /* signals that took that time */
+	uint64_t service_ns;    /* CPU time of the profiler's own thread, if it has one */
+	uint64_t lost;          /* samples taken but not stored */
+
+	/* Written by `selfprof seal`; zero until then. */
+	uint64_t seal_offset;
+	uint64_t seal_size;
+	uint64_t reserved1[7];
+};
+
+#define SELFPROF_CHUNK_MAGIC 0x4b4e4843u /* "CHNK" */
+
+/* One writer appends to a chunk, then stores `used` and `checksum` in one 64-bit write. */
+struct selfprof_dump_chunk {
+	uint32_t magic;
+	uint32_t size;     /* this header included; a multiple of 16 */
+	uint32_t used;     /* bytes of whole records after this header */
+	uint32_t checksum; /* selfprof_dump_checksum of those bytes */
+};
+
+#define SELFPROF_CHECKSUM_START 2166136261u
+
+/* 32-bit FNV-1a, continued from `sum`. */
+static inline uint32_t selfprof_dump_checksum(uint32_t sum, const void *data, uint64_t size)
+{
+	for (uint64_t i = 0; i < size; i++)
+		sum = (sum ^ ((const uint8_t *)data)[i]) * 16777619u;
+	return sum;
+}
+
+/* A record is a type byte, its payload's length as a number, and the payload. Fields:
+ *
+ *   number   unsigned LEB128
+ *   bytes    a number, then that many bytes, in no particular encoding
+ *   time     a number: the zigzag-coded difference from the chunk's previous time field, or from
+ *            header.start_ns for its first
+ *
+ * Fields are numbers unless marked. A reader skips unknown types and unknown trailing fields, and
+ * takes missing trailing fields as zero or empty. Record types added to version 1 will have no
+ * time field. An id may be defined in a later chunk than one that uses it, and a definition may be
+ * repeated. "The thread" is the one last named in the chunk by THREAD or THREAD_SWITCH.
+ */
+enum selfprof_record_type {
+	/* bytes program, bytes executable, bytes arguments (each ends with NUL; may be cut short),
+	 * bytes host, bytes directory, rank + 1 or 0, uid, bytes kernel release, bytes library version */
+	SELFPROF_RECORD_PROCESS = 1,
+	/* index, bytes name, enum selfprof_dump_unit, period, enum selfprof_dump_source, and, for the
+	 * source WALL, the index of the clock event whose samples are its running time */
+	SELFPROF_RECORD_EVENT,
+	/* id (from 1), bias, start and end address, bytes path, bytes build id, and, where there is
+	 * no build id, the file's size and its modification time in nanoseconds */
+	SELFPROF_RECORD_MODULE,
+	/* id (from 1), id minus the caller's id (which is 0 at the root), module id, offset.
+	 * The offset is the address less the module's bias, or the address itself for module 0.
+	 * It lies inside the instruction: a return address is stored less one. */
+	SELFPROF_RECORD_FRAME,
+	/* id (from 1, never reused in an image), tid, time of this record, how long before that the
+	 * thread started, bytes name. The latest name holds. */
+	SELFPROF_RECORD_THREAD,
+	/* thread id */
+	SELFPROF_RECORD_THREAD_SWITCH,
+	/* time, CPU time in this image. The thread ended in order. */
+	SELFPROF_RECORD_THREAD_EXIT,
+	/* time, event index, SELFPROF_SAMPLE_* bits, innermost frame id or 0, weight, labels id or 0,
+	 * system call number + 1 or 0. A sample of a wait covers the `weight` before `time`. */
+	SELFPROF_RECORD_SAMPLE,
+	/* As SAMPLE, with weight 0: the thread has been waiting since `time`. If the dump has no later
+	 * SAMPLE of this event for the thread, the wait lasted until header.last_ns; otherwise ignore it. */
+	SELFPROF_RECORD_WAITING,
+	/* id (from 1), bytes: key NUL value NUL, repeated */
+	SELFPROF_RECORD_LABELS,
+	/* time, bytes name. Set by the thread. */
+	SELFPROF_RECORD_MARK,
+	/* index, bytes name, enum selfprof_dump_unit, enum selfprof_counter_flag bits, interval in ns */
+	SELFPROF_RECORD_COUNTER,
+	/* time, counter index, and the growth since the reading before of: the raw count, the time
+	 * enabled, the time running. An image's first reading is all zeros. */
+	SELFPROF_RECORD_READING,
+	/* bytes: a sentence on something that limits the profile, for the report to show */
+	SELFPROF_RECORD_NOTE,
+};
+
+enum selfprof_dump_unit { SELFPROF_UNIT_COUNT, SELFPROF_UNIT_NANOSECONDS };
+
+enum selfprof_dump_source { SELFPROF_SOURCE_PERF, SELFPROF_SOURCE_TIMER, SELFPROF_SOURCE_WALL };
+
+enum selfprof_counter_flag {
+	SELFPROF_COUNTER_USER_ONLY = 1 << 0,     /* the kernel's share was asked for, and refused */
+	SELFPROF_COUNTER_WITH_CHILDREN = 1 << 1, /* child processes are counted here, not by themselves */
+};
+
+/* Why a stack's walk ended. */
+enum selfprof_walk_end {
+	SELFPROF_WALK_WHOLE,       /* at the thread's or coroutine's entry */
+	SELFPROF_WALK_CUT,         /* at SELFPROF_DEPTH */
+	SELFPROF_WALK_NO_RULE,     /* in code with no unwind data and no usable frame pointer */
+	SELFPROF_WALK_BAD_MEMORY,  /* at a saved register that could not be read */
+	SELFPROF_WALK_NO_REGISTER, /* at a frame that needs a register whose value is not known */
+	SELFPROF_WALK_NOT_SEEN,    /* no walk: the time was measured, but the thread was not caught in it */
+};
+
+enum selfprof_thread_state {
+	SELFPROF_STATE_RUNNING,
+	SELFPROF_STATE_KERNEL,   /* system time, under the stack that caused it */
+	SELFPROF_STATE_RUNNABLE, /* waiting for a CPU */
+	SELFPROF_STATE_BLOCKED,
+};
+
+#define SELFPROF_SAMPLE_WALK_END(bits) ((bits)&7)       /* enum selfprof_walk_end */
+#define SELFPROF_SAMPLE_STATE(bits) (((bits) >> 3) & 3) /* enum selfprof_thread_state */
+#define SELFPROF_SAMPLE_BITS(walk_end, state) ((unsigned)(walk_end) | (unsigned)(state) << 3)
+#define SELFPROF_SAMPLE_TICK (1u << 5)      /* taken on the kernel's tick, not by a perf event */
+#define SELFPROF_SAMPLE_RECOVERED (1u << 6) /* a frame pointer was recovered from the stack, and checked */
+
+#endif

@@ -1,0 +1,26 @@
+# libselfprof.so, and an archive of its parts for the command and the unit tests.
+
+LIB_SOURCES := $(call sources_in,preload)
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
+
+# Fortified headers would rename the functions that the library overrides.
+LIB_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE
+# Lazy binding would run the loader inside a signal handler; unloading would leave handlers dangling.
+LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script=preload/exports.map \
+	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed
+
+$(BUILD)/obj/preload/%.o: preload/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(LIB_FLAGS) -c -o $@ $<
+
+$(BUILD)/libselfprof.so: $(LIB_OBJECTS) preload/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(LIB_OBJECTS) -ldl -pthread
+	ln -sf libselfprof.so $(BUILD)/$(SONAME)
+
+# The parts that neither override libc nor start anything.
+PART_FOLDERS := base event settings unwind
+PART_OBJECTS := $(foreach part,$(PART_FOLDERS),$(filter $(BUILD)/obj/preload/$(part)/%,$(LIB_OBJECTS)))
+
+$(BUILD)/obj/parts.a: $(PART_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^

@@ -1,0 +1,32 @@
+/* Opens perf events and routes their overflows to a signal. */
+#include "event/perf.h"
+
+#include <errno.h>
+
+#include "base/sys.h"
+
+int perf_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd, bool close_on_exec)
+{
+	unsigned long flags = close_on_exec ? PERF_FLAG_FD_CLOEXEC : 0;
+	long fd = sys(perf_event_open, attr, tid, cpu, group_fd, flags);
+
+	if (fd == -EINVAL && attr->remove_on_exec) {
+		attr->remove_on_exec = 0;
+		fd = sys(perf_event_open, attr, tid, cpu, group_fd, flags);
+	}
+	return (int)fd;
+}
+
+int perf_route(int fd, int signal, int owner_type, pid_t owner)
+{
+	struct f_owner_ex target = {.type = owner_type, .pid = owner};
+	long result = sys(fcntl, fd, F_SETOWN_EX, &target);
+
+	/* Without F_SETSIG, even for SIGIO, the signal carries no si_fd. O_ASYNC opens the gate, so it is
+	 * last. */
+	if (result == 0)
+		result = sys(fcntl, fd, F_SETSIG, signal);
+	if (result == 0)
+		result = sys(fcntl, fd, F_SETFL, O_RDWR | O_ASYNC);
+	return (int)result;
+}

@@ -1,0 +1,24 @@
+/* The perf_event system calls, as both the profiler and the public API make them.
+ * Everything here is safe in a signal handler, leaves errno alone, and returns a negative errno. */
+#ifndef SELFPROF_EVENT_PERF_H
+#define SELFPROF_EVENT_PERF_H
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Returns a descriptor. Where the kernel predates attr->remove_on_exec, clears that bit and retries. */
+int perf_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd, bool close_on_exec);
+
+/* Sends overflows to `owner` as `signal`. `owner_type` is F_OWNER_TID or F_OWNER_PID.
+ * The signal's handler must already be in place. */
+int perf_route(int fd, int signal, int owner_type, pid_t owner);
+
+static inline bool perf_is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_TASK_CLOCK || attr->config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+#endif
