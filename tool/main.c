@@ -1,4 +1,75 @@
-int main(void)
+/* The selfprof command: picks the subcommand. */
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	/* In the order that a newcomer needs them: record, report, export, diff, annotate, info, seal,
+         * ctl, list, doctor. */
+	{NULL, NULL, NULL},
+};
+
+static void print_usage(FILE *out)
 {
-	return 0;
+	fputs("Usage: selfprof COMMAND [OPTION...] [OPERAND...]\n\n"
+	      "Finds where a program spends its time, with no root and no rebuild.\n\n"
+	      "  selfprof record -- ./app          run it, then show the report and write a flame graph\n"
+	      "  LD_PRELOAD=libselfprof.so ./app   the same recording, to be read with `selfprof report`\n\n"
+	      "Commands:\n",
+	      out);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(out, "  %-10s%s\n", command->name, command->summary);
+	fputs("\n`selfprof COMMAND --help` has each one's options; `selfprof --version` prints the version.\n",
+	      out);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	for (const struct command *command = commands; command->name; command++)
+		if (!strcmp(argv[0], command->name))
+			return command->run(argc, argv);
+	if (g_file_test(argv[0], G_FILE_TEST_EXISTS))
+		return cli_error("%s is not a command; try `selfprof %s %s`", argv[0],
+		                 g_file_test(argv[0], G_FILE_TEST_IS_DIR) ||
+		                                 g_str_has_suffix(argv[0], ".sprof")
+		                         ? "report"
+		                         : "record --",
+		                 argv[0]);
+	return cli_error("%s is not a command; `selfprof --help` lists them", argv[0]);
+}
+
+static int run(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return STATUS_ERROR;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V") || !strcmp(argv[1], "version")) {
+		puts("selfprof " SELFPROF_VERSION);
+		return STATUS_OK;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		if (argc > 2)
+			return dispatch(2, (char *[]){argv[2], "--help", NULL});
+		print_usage(stdout);
+		return STATUS_OK;
+	}
+	return dispatch(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	cli_survive_closed_pipes();
+	status = run(argc, argv);
+	if (fflush(stdout) && errno != EPIPE)
+		return cli_error("cannot write to standard output: %s", g_strerror(errno));
+	return status;
 }

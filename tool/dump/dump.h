@@ -1,0 +1,158 @@
+/* Finds dump files and reads one into memory. Nothing in a file is trusted: what dump_read returns
+ * is consistent, so every index in it is in range and every stack ends.
+ *
+ * Ids in the file are replaced by indexes into the arrays here. Strings end with NUL, are never
+ * NULL, and are raw bytes from the profiled program.
+ */
+#ifndef SELFPROF_TOOL_DUMP_H
+#define SELFPROF_TOOL_DUMP_H
+
+#include <glib.h>
+#include <selfprof/dump.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DUMP_NONE UINT32_MAX
+
+/* A dump past any of these is refused. docs/dump-format.md states them. */
+#define DUMP_MAX_SIZE (UINT64_C(16) << 30)
+#define DUMP_MAX_SEAL (UINT64_C(512) << 20)
+#define DUMP_MAX_FRAMES (1u << 25)
+#define DUMP_MAX_THREADS (1u << 23)
+#define DUMP_MAX_LABELS (1u << 23)
+#define DUMP_MAX_MODULES (1u << 20)
+#define DUMP_MAX_SAMPLES (1u << 28)
+#define DUMP_MAX_FILES 1000000
+
+#define DUMP_ERROR g_quark_from_static_string("selfprof-dump")
+
+enum dump_error {
+	DUMP_ERROR_BAD,     /* not a dump, damaged, too new, too large or unreadable */
+	DUMP_ERROR_MISSING, /* deleted since it was listed */
+	DUMP_ERROR_UNBORN,  /* its writer has not finished the header yet */
+};
+
+struct dump_process {
+	const char *program, *executable, *host, *directory, *kernel, *library_version;
+	const char *arguments; /* each ends with NUL */
+	size_t arguments_size;
+	int64_t rank; /* or -1 */
+	uint32_t uid;
+};
+
+struct dump_event {
+	const char *name; /* NULL where the index is not defined */
+	enum selfprof_dump_unit unit;
+	enum selfprof_dump_source source;
+	uint64_t period;
+	uint32_t clock; /* for the source WALL; else DUMP_NONE */
+};
+
+struct dump_counter {
+	const char *name; /* NULL where the index is not defined */
+	enum selfprof_dump_unit unit;
+	unsigned flags;
+	uint64_t interval_ns;
+};
+
+struct dump_module {
+	const char *path;
+	const uint8_t *build_id;
+	size_t build_id_size;
+	uint64_t bias, start, end, file_size, mtime_ns;
+};
+
+struct dump_frame {
+	uint64_t offset;
+	uint32_t caller; /* DUMP_NONE at the root */
+	uint32_t module; /* DUMP_NONE outside any file */
+	uint32_t depth;  /* 1 at the root; 0 where the frame or one of its callers is not in the file */
+	bool sampled;    /* on the stack of some sample */
+};
+
+struct dump_thread {
+	const char *name;
+	uint32_t id; /* the same in all of an image's dumps */
+	uint32_t tid;
+	uint64_t start_ns;
+	uint64_t exit_ns; /* 0 without an exit record */
+	uint64_t cpu_ns;  /* from the exit record */
+};
+
+struct dump_labels {
+	const char *pairs; /* key NUL value NUL, repeated */
+	size_t size;
+};
+
+/* A wait that had not ended is here too, as a sample at header.last_ns. */
+struct dump_sample {
+	uint64_t time_ns;
+	uint64_t weight;
+	uint32_t frame; /* the innermost, or DUMP_NONE */
+	uint32_t thread;
+	uint32_t labels;  /* or DUMP_NONE */
+	uint16_t syscall; /* number + 1, or 0 */
+	uint8_t event;
+	uint8_t bits; /* SELFPROF_SAMPLE_* */
+};
+
+struct dump_mark {
+	uint64_t time_ns;
+	const char *name;
+	uint32_t thread; /* or DUMP_NONE */
+};
+
+struct dump_reading {
+	uint64_t time_ns, count, enabled_ns, running_ns;
+	uint32_t counter;
+};
+
+struct dump {
+	char *path;
+	struct selfprof_dump_header header;
+	uint64_t file_size;
+	bool live; /* a writer holds its lock */
+
+	/* What is wrong with the file, as a sentence without its path, or NULL. The rest is what is whole. */
+	char *damage;
+
+	struct dump_process process;
+	struct dump_event events[SELFPROF_DUMP_MAX_EVENTS];
+	struct dump_counter counters[SELFPROF_DUMP_MAX_COUNTERS];
+	struct dump_module *modules;
+	struct dump_frame *frames;
+	struct dump_thread *threads;
+	struct dump_labels *labels;
+	struct dump_sample *samples;
+	struct dump_mark *marks;
+	struct dump_reading *readings;
+	const char **notes;
+	size_t module_count, frame_count, thread_count, labels_count, sample_count, mark_count, reading_count,
+		note_count;
+
+	uint8_t *seal; /* the bytes at header.seal_offset, unchecked, or NULL */
+	size_t seal_size;
+
+	GStringChunk *strings;
+};
+
+/* The paths of the dumps among `inputs`, a NULL-terminated list of files and folders, in a stable
+ * order. With no inputs, those of the newest run in the current directory. Never empty: NULL with
+ * an error instead. Copies of one dump are all listed; profile_load counts them once. */
+GPtrArray *dump_find(const char *const *inputs, GError **error);
+
+/* The folder of the newest run in the current directory, to be freed. */
+char *dump_newest_run(GError **error);
+
+/* Errors name the path. Never blocks on a FIFO or a device. */
+struct dump *dump_read(const char *path, GError **error);
+
+/* The same from an open regular file, which stays open. `path` is for messages. */
+struct dump *dump_read_fd(int fd, const char *path, GError **error);
+
+/* Reads and checks the header alone. `live` may be NULL. */
+bool dump_read_header(const char *path, struct selfprof_dump_header *header, bool *live, GError **error);
+
+void dump_free(struct dump *dump);
+
+#endif

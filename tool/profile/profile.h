@@ -1,0 +1,264 @@
+/* The profile: any number of dumps as one set of flat tables, with their addresses named.
+ *
+ * Tables refer to each other by index, with PROFILE_NONE for none. Times are nanoseconds from the
+ * profile's start. Strings are never NULL unless marked, and have been through text_safe: valid
+ * UTF-8 with no control character, though a format must still quote its own special characters.
+ * Fields named raw_* are the exception, and serve only to open files.
+ *
+ * view.h selects from a profile and sums it; trust.h says how far to believe it.
+ */
+#ifndef SELFPROF_TOOL_PROFILE_H
+#define SELFPROF_TOOL_PROFILE_H
+
+#include <glib.h>
+#include <selfprof/dump.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROFILE_NONE UINT32_MAX
+#define PROFILE_MAX_EVENTS 64
+
+struct symbols;
+struct symbols_location;
+
+/* A file of code. One entry serves every process that loaded the same build from the same path. */
+struct module {
+	const char *name; /* the path's last part; "[unknown]" for code in no file */
+	const char *path;
+	const char *build_id;      /* in hexadecimal; "" without one */
+	uint64_t bias, start, end; /* as first seen: a location's address there is bias + offset */
+	const char *raw_path;      /* NULL for code in no file */
+	const uint8_t *raw_build_id;
+	size_t raw_build_id_size;
+	uint64_t file_size, mtime_ns;
+};
+
+enum function_kind {
+	FUNCTION_CODE,
+	FUNCTION_ROOT,  /* stands for the missing outer part of a stack: [cut], [incomplete], [not seen] */
+	FUNCTION_STATE, /* a leaf that says what the thread did there: [kernel], [blocked: futex] */
+	FUNCTION_GROUP, /* a root that names a thread, process, label or time, in a grouped view */
+};
+
+/* A function's inlined and out-of-line copies within one module are one entry. */
+struct function {
+	const char *name; /* equal names are one pointer */
+	const char *linkage;
+	const char *file; /* where it begins; "" where unknown */
+	uint32_t line;
+	uint32_t module; /* PROFILE_NONE unless FUNCTION_CODE */
+	enum function_kind kind;
+};
+
+/* One function's part in a location. */
+struct frame {
+	uint32_t function;
+	uint32_t line;        /* 0 where unknown; in an outer frame, the line of the inlined call */
+	const char *file;     /* "" where unknown; equal names are one pointer */
+	const char *raw_file; /* NULL where unknown */
+};
+
+/* An instruction, or a marker (a function that is not FUNCTION_CODE, with one frame and no module). */
+struct location {
+	uint64_t offset;
+	uint32_t module;
+	/* profile.frames[first_frame] is the innermost. The last is the real function, and those
+	 * before it were inlined. There is at least one. */
+	uint32_t first_frame, frame_count;
+	const struct symbols_location *symbols; /* NULL for a marker */
+};
+
+/* A node of the stack tree, which is the stack from the root to it. A caller precedes its callees. */
+struct stack {
+	uint32_t caller; /* PROFILE_NONE at the root */
+	uint32_t location;
+};
+
+enum ending {
+	ENDING_RUNNING,      /* not yet: its dump is being written, or is a snapshot */
+	ENDING_EXITED,       /* in order, with an exit record */
+	ENDING_EXECED,       /* a process image replaced by another */
+	ENDING_WITH_PROCESS, /* a thread that ran until its process exited or executed another image */
+	ENDING_ABRUPT,       /* killed, crashed, or gone without a record */
+	ENDING_UNKNOWN,      /* it continued in a dump that is not among the inputs */
+};
+
+/* A process image: a process has one for each exec. In order of their start. */
+struct process {
+	const char *program, *executable, *host, *directory, *kernel, *library_version;
+	const char *command; /* the arguments, quoted as for a shell */
+	uint32_t pid, ppid, uid;
+	uint32_t machine;  /* ELF e_machine */
+	int64_t rank;      /* MPI or Slurm, or -1 */
+	uint32_t parent;   /* the image that forked it */
+	uint32_t previous; /* the image of the same process that it replaced */
+	uint32_t flags;    /* enum selfprof_dump_flag */
+	enum ending ending;
+	int exit_status; /* for ENDING_EXITED */
+	enum selfprof_dump_stop stop;
+	uint64_t start_ns, end_ns; /* the time that its dumps cover */
+	uint64_t cpu_ns;           /* used while recording */
+	uint64_t sampled_cpu_ns;   /* the weight of its clock samples, before any filter */
+	uint64_t handler_ns, handler_calls, service_ns, lost;
+	bool selected; /* passes the --process filter */
+};
+
+struct thread {
+	const char *name;
+	uint32_t process;
+	uint32_t tid;
+	enum ending ending;
+	uint64_t start_ns, end_ns; /* within its process's */
+	uint64_t cpu_ns;           /* known only for ENDING_EXITED */
+	bool selected;             /* passes the --thread and --process filters */
+};
+
+/* Sums over samples as loaded, before any filter. */
+struct event_totals {
+	uint64_t samples, weight;
+	uint64_t state_samples[4], state_weight[4]; /* by enum selfprof_thread_state */
+	uint64_t walk_weight[8];                    /* by enum selfprof_walk_end */
+	uint64_t recovered_weight;                  /* stacks that rest on a recovered frame pointer */
+	uint64_t tick_samples, tick_weight;         /* of user time, taken by the timer source */
+};
+
+struct event {
+	const char *name;
+	enum selfprof_dump_unit unit;
+	enum selfprof_dump_source source; /* TIMER if any process fell back to it */
+	uint64_t period;
+	/* An event with the source WALL has only waits. Its running time is the samples of this other
+	 * event, which view_includes takes care of. PROFILE_NONE for other sources. */
+	uint32_t clock;
+	struct event_totals totals; /* of this event's own samples */
+};
+
+struct label {
+	const char *key, *value; /* equal strings are one pointer */
+};
+
+struct label_set {
+	const char *text;      /* "key=value, key=value", sorted by key */
+	uint32_t first, count; /* in profile.labels */
+};
+
+struct sample {
+	uint64_t time_ns; /* a wait covers the `weight` before this */
+	uint64_t weight;  /* in the event's unit */
+	/* Never PROFILE_NONE. A stack that is not whole begins with a FUNCTION_ROOT marker. */
+	uint32_t stack;
+	uint32_t thread;
+	uint32_t label_set; /* or PROFILE_NONE */
+	uint16_t activity;  /* 0 is running in user mode */
+	uint8_t event;
+	uint8_t bits; /* SELFPROF_SAMPLE_* */
+};
+
+enum wait_kind { WAIT_NONE, WAIT_CPU, WAIT_LOCK, WAIT_IO, WAIT_SLEEP, WAIT_CHILD, WAIT_OTHER, WAIT_KINDS };
+
+/* What a thread was doing under its stack. */
+struct activity {
+	enum selfprof_thread_state state;
+	enum wait_kind kind; /* WAIT_NONE when running, in user mode or in the kernel */
+	const char *syscall; /* its name, or "" */
+	uint32_t location;   /* the FUNCTION_STATE marker to draw as the leaf; PROFILE_NONE for activity 0 */
+};
+
+struct mark {
+	uint64_t time_ns;
+	const char *name;
+	uint32_t process;
+	uint32_t thread; /* or PROFILE_NONE */
+};
+
+struct counter {
+	const char *name;
+	enum selfprof_dump_unit unit;
+	unsigned flags;       /* enum selfprof_counter_flag */
+	uint64_t interval_ns; /* 0 when read only at the start and the end */
+};
+
+struct reading {
+	uint64_t time_ns;
+	uint64_t span_ns; /* since the reading before; 0 for the first */
+	uint64_t value;   /* the growth over that span, scaled up where running_ns < enabled_ns */
+	uint64_t enabled_ns, running_ns;
+	uint32_t counter, process;
+};
+
+/* A dump that was read. */
+struct input {
+	const char *path;
+	uint32_t process, sequence;
+	uint64_t size, samples;
+	bool sealed, live, damaged;
+};
+
+struct profile {
+	const char *title;          /* the first process's command */
+	uint64_t start_realtime_ns; /* time 0, since the Unix epoch */
+	uint64_t from_ns, until_ns; /* the time covered, narrowed by a filter */
+
+	struct process *processes;
+	struct thread *threads;
+	struct event *events;
+	struct module *modules;
+	struct function *functions;
+	struct frame *frames;
+	struct location *locations;
+	struct stack *stacks;
+	struct label *labels;
+	struct label_set *label_sets;
+	struct activity *activities;
+	struct counter *counters;
+	struct input *inputs;
+	uint32_t process_count, thread_count, event_count, module_count, function_count, frame_count,
+		location_count, stack_count, label_count, label_set_count, activity_count, counter_count,
+		input_count;
+
+	/* These three are in order of time. */
+	struct sample *samples;
+	struct mark *marks;
+	struct reading *readings;
+	size_t sample_count, mark_count, reading_count;
+
+	GPtrArray *notes;           /* sentences from the library on what limits the profile, each once */
+	GPtrArray *warnings;        /* sentences on damaged or skipped dumps */
+	GPtrArray *symbol_warnings; /* sentences on code that could not be named */
+	const char *filter;         /* the filters applied, as options; "" for none */
+
+	struct symbols *symbols; /* owns location.symbols */
+	struct profile_index *index;
+};
+
+struct profile_options {
+	const char *symfs;
+	bool no_inline;  /* keep only each location's real function */
+	bool names_only; /* read no debug information: no lines and no inlined frames */
+};
+
+/* `inputs` are as for dump_find. A bad dump is a warning unless no dump is good. */
+struct profile *profile_load(const char *const *inputs, const struct profile_options *options,
+                             GError **error);
+void profile_free(struct profile *profile);
+
+/* The location of a marker, added if it is new. This may move `functions`, `frames` and `locations`. */
+uint32_t profile_marker(struct profile *profile, enum function_kind kind, const char *name);
+
+/* The stack that continues `caller` (or PROFILE_NONE) at `location`, added if it is new. This may
+ * move `stacks`. */
+uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t location);
+
+/* The innermost function at a location. */
+static inline uint32_t profile_function_at(const struct profile *profile, uint32_t location)
+{
+	return profile->frames[profile->locations[location].first_frame].function;
+}
+
+/* Words that are part of the JSON outputs: "running", "kernel", "runnable", "blocked"; "cpu", "lock",
+ * "io", "sleep", "child", "other"; "running", "exited", "exec", "with-process", "abrupt", "unknown". */
+const char *state_name(enum selfprof_thread_state state);
+const char *wait_kind_name(enum wait_kind kind);
+const char *ending_name(enum ending ending);
+
+#endif
