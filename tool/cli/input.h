@@ -12,7 +12,7 @@
 struct input_options {
 	char *event, *time, *symfs;
 	char **labels, **threads, **processes, **focus, **ignore;
-	gboolean no_inline;
+	gboolean no_inline, salvage;
 
 	/* Set by the command, not by input_entries. */
 	char **by;       /* groups to put at the root of every stack; each may be a list with commas */
@@ -21,7 +21,7 @@ struct input_options {
 	GOptionEntry *entries;
 };
 
-/* --event, --label, --thread, --process, --time, --focus, --ignore, --no-inline and --symfs. */
+/* --event, --label, --thread, --process, --time, --focus, --ignore, --no-inline, --symfs, --salvage. */
 const GOptionEntry *input_entries(struct input_options *options);
 void input_options_clear(struct input_options *options);
 

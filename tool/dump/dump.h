@@ -22,7 +22,12 @@
 #define DUMP_MAX_LABELS (1u << 23)
 #define DUMP_MAX_MODULES (1u << 20)
 #define DUMP_MAX_SAMPLES (1u << 28)
+#define DUMP_MAX_MARKS (1u << 25)
+#define DUMP_MAX_READINGS (1u << 26)
 #define DUMP_MAX_FILES 1000000
+
+/* Notes past this many are ignored. */
+#define DUMP_MAX_NOTES 1000
 
 #define DUMP_ERROR g_quark_from_static_string("selfprof-dump")
 
@@ -75,8 +80,9 @@ struct dump_thread {
 	uint32_t id; /* the same in all of an image's dumps */
 	uint32_t tid;
 	uint64_t start_ns;
-	uint64_t exit_ns; /* 0 without an exit record */
-	uint64_t cpu_ns;  /* from the exit record */
+	uint64_t named_ns; /* when it was last seen to have that name */
+	uint64_t exit_ns;  /* 0 without an exit record */
+	uint64_t cpu_ns;   /* from the exit record */
 };
 
 struct dump_labels {
@@ -115,6 +121,7 @@ struct dump {
 
 	/* What is wrong with the file, as a sentence without its path, or NULL. The rest is what is whole. */
 	char *damage;
+	bool corrupt; /* bytes were changed, not merely cut off: a caller should need persuading to go on */
 
 	struct dump_process process;
 	struct dump_event events[SELFPROF_DUMP_MAX_EVENTS];

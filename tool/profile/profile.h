@@ -130,6 +130,7 @@ struct event {
 	/* An event with the source WALL has only waits. Its running time is the samples of this other
 	 * event, which view_includes takes care of. PROFILE_NONE for other sources. */
 	uint32_t clock;
+	uint64_t used_cpu_ns;       /* by the processes that sampled it */
 	struct event_totals totals; /* of this event's own samples */
 };
 
@@ -235,6 +236,7 @@ struct profile_options {
 	const char *symfs;
 	bool no_inline;  /* keep only each location's real function */
 	bool names_only; /* read no debug information: no lines and no inlined frames */
+	bool salvage;    /* take what is whole from a damaged dump, instead of refusing it */
 };
 
 /* `inputs` are as for dump_find. A bad dump is a warning unless no dump is good. */
