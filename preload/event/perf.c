@@ -2,6 +2,7 @@
 #include "event/perf.h"
 
 #include <errno.h>
+#include <sys/utsname.h>
 
 #include "base/sys.h"
 
@@ -29,4 +30,18 @@ int perf_route(int fd, int signal, int owner_type, pid_t owner)
 	if (result == 0)
 		result = sys(fcntl, fd, F_SETFL, O_RDWR | O_ASYNC);
 	return (int)result;
+}
+
+bool perf_clock_limit_freezes(const char *release)
+{
+	struct utsname system;
+
+	if (!release) {
+		system.release[0] = '\0';
+		if (sys(uname, &system) != 0)
+			return true;
+		release = system.release;
+	}
+	return release[0] == '6' && release[1] == '.' && release[2] == '1' &&
+	       (release[3] == '6' || release[3] == '7') && (release[4] < '0' || release[4] > '9');
 }

@@ -15,6 +15,10 @@ int perf_open(struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd, bo
  * The signal's handler must already be in place. */
 int perf_route(int fd, int signal, int owner_type, pid_t owner);
 
+/* Whether a clock event that reaches its PERF_EVENT_IOC_REFRESH limit can freeze a kernel of this release, as
+ * on Linux 6.16 and 6.17. NULL means the running kernel. */
+bool perf_clock_limit_freezes(const char *release);
+
 static inline bool perf_is_clock(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE &&

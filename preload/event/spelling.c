@@ -1,0 +1,112 @@
+/* Compares, splits and formats the text of event names. */
+#include "event/spelling.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+static char fold(char c)
+{
+	return c == '_' ? '-' : spelling_lower(c);
+}
+
+const char *spelling_after(const char *text, const char *prefix)
+{
+	for (; *prefix; text++, prefix++)
+		if (fold(*text) != fold(*prefix))
+			return NULL;
+	return text;
+}
+
+bool spelling_same(const char *a, const char *b)
+{
+	const char *rest = spelling_after(a, b);
+
+	return rest && !*rest;
+}
+
+bool spelling_contains(const char *text, const char *part)
+{
+	while (!spelling_after(text, part))
+		if (!*text++)
+			return false;
+	return true;
+}
+
+char *spelling_trim(char *text)
+{
+	while (spelling_is_space(*text))
+		text++;
+	for (size_t n = strlen(text); n > 0 && spelling_is_space(text[n - 1]); n--)
+		text[n - 1] = '\0';
+	return text;
+}
+
+char *spelling_split(char **rest, char separator)
+{
+	char *first = *rest, *end = strchr(first, separator);
+
+	*rest = end ? end + 1 : NULL;
+	if (end)
+		*end = '\0';
+	return spelling_trim(first);
+}
+
+const char *spelling_number(const char *text, unsigned base, uint64_t *value)
+{
+	if (spelling_after(text, "0x")) {
+		text += 2;
+		base = 16;
+	}
+
+	const char *at = text;
+
+	for (*value = 0;; at++) {
+		char c = spelling_lower(*at);
+		unsigned digit = spelling_is_digit(c) ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : 16;
+
+		if (digit >= base)
+			return at == text ? NULL : at;
+		if (__builtin_mul_overflow(*value, base, value) ||
+		    __builtin_add_overflow(*value, digit, value))
+			return NULL;
+	}
+}
+
+/* Writes backwards from `end`, and returns the first digit. */
+static const char *digits(char *end, int number, bool hex)
+{
+	bool negative = !hex && number < 0;
+	unsigned rest = negative ? -(unsigned)number : (unsigned)number, base = hex ? 16 : 10;
+
+	*end = '\0';
+	do
+		*--end = "0123456789abcdef"[rest % base];
+	while (rest /= base);
+	if (negative)
+		*--end = '-';
+	return end;
+}
+
+size_t spelling_format(char *out, size_t size, const char *format, ...)
+{
+	size_t used = 0;
+	va_list arguments;
+
+	if (size == 0)
+		return 0;
+	va_start(arguments, format);
+	for (; *format; format++) {
+		char room[12] = {*format};
+		const char *piece = room;
+
+		if (*format == '%' && *++format == 's')
+			piece = va_arg(arguments, const char *);
+		else if (room[0] == '%')
+			piece = digits(&room[sizeof(room) - 1], va_arg(arguments, int), *format == 'x');
+		while (*piece && used < size - 1)
+			out[used++] = *piece++;
+	}
+	va_end(arguments);
+	out[used] = '\0';
+	return used;
+}

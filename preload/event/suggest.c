@@ -1,0 +1,100 @@
+/* Finds the known event names nearest to one that is not known. */
+#include <string.h>
+
+#include "event/kinds.h"
+
+#define SUGGESTIONS 3
+
+struct search {
+	const char *wanted;
+	int count;
+	struct {
+		unsigned score;
+		char name[EVENT_NAME_MAX];
+	} best[SUGGESTIONS + 1];
+};
+
+static unsigned least(unsigned a, unsigned b)
+{
+	return a < b ? a : b;
+}
+
+static bool alike(char a, char b)
+{
+	return spelling_lower(a) == spelling_lower(b) || (strchr("-_.: ", a) && strchr("-_.: ", b));
+}
+
+/* Edit distance, in which a swap of neighbours is one edit. Both are shorter than EVENT_NAME_MAX. */
+static unsigned distance(const char *a, const char *b)
+{
+	uint8_t rows[3][EVENT_NAME_MAX];
+	size_t i, length = strlen(b);
+
+	for (size_t j = 0; j <= length; j++)
+		rows[0][j] = (uint8_t)j;
+	for (i = 1; a[i - 1]; i++) {
+		uint8_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *further = rows[(i + 1) % 3];
+
+		row[0] = (uint8_t)i;
+		for (size_t j = 1; j <= length; j++) {
+			row[j] = least(least(above[j], row[j - 1]) + 1,
+			               above[j - 1] + !alike(a[i - 1], b[j - 1]));
+			if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
+				row[j] = least(row[j], further[j - 2] + 1);
+		}
+	}
+	return rows[(i - 1) % 3][length];
+}
+
+/* Lower is nearer. A slip of the fingers comes before a name that merely holds the word. */
+static unsigned score(const char *wanted, const char *name)
+{
+	size_t length = strlen(wanted);
+
+	if (!*name || strlen(name) >= EVENT_NAME_MAX)
+		return -1U;
+
+	unsigned edits = distance(wanted, name);
+
+	if (edits <= least(1 + length / 4, 4) && edits < length)
+		return edits;
+	return length >= 3 && spelling_contains(name, wanted) ? 4 + edits : -1U;
+}
+
+static void consider(const struct event_entry *entry, void *context)
+{
+	struct search *search = context;
+	unsigned nearness = least(score(search->wanted, entry->name), score(search->wanted, entry->alias));
+	int at = search->count;
+
+	if (nearness == -1U)
+		return;
+	for (; at > 0 && search->best[at - 1].score > nearness; at--)
+		search->best[at] = search->best[at - 1];
+	search->best[at].score = nearness;
+	spelling_format(search->best[at].name, EVENT_NAME_MAX, "%s", entry->name);
+	search->count += search->count < SUGGESTIONS;
+}
+
+void event_suggest(const char *name, char *out, size_t size)
+{
+	struct search search = {.wanted = name};
+	size_t used = spelling_format(out, size, "%s", "");
+
+	if (strlen(name) >= EVENT_NAME_MAX)
+		return;
+	generic_each(consider, &search);
+	consider(&(struct event_entry){EVENT_SOFTWARE, "wall", "wall-clock", ""}, &search);
+	pmu_each(consider, &search);
+	/* There are thousands of these, so they are searched only when nothing likelier is near. */
+	if (search.count == 0 && (strchr(name, ':') || strchr(name, '_')))
+		tracepoint_each(consider, &search);
+	if (search.count == 0)
+		vendor_each(consider, &search);
+	for (int i = 0; i < search.count; i++)
+		used += spelling_format(out + used, size - used, "%s%s",
+		                        i == 0                 ? ""
+		                        : i + 1 < search.count ? ", "
+		                                               : " or ",
+		                        search.best[i].name);
+}
