@@ -83,6 +83,9 @@ struct symbols_module *symbols_module(struct symbols_dump *dump, const struct sy
  * its own cache by it. */
 const struct symbols_location *symbols_lookup(struct symbols_module *module, uint64_t offset);
 
+/* The module's name in a seal. */
+const char *symbols_module_key(const struct symbols_module *module);
+
 /* The warnings so far, each once, as sentences with no prefix or newline; NULL past the last. */
 const char *symbols_warning(const struct symbols *symbols, size_t index);
 

@@ -1,0 +1,99 @@
+/* Turns linker names into the names that people wrote. */
+#include "symbols/names.h"
+
+#include <glib.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+/* libiberty keeps its work on the stack, in proportion to the name. */
+#define MAX_MANGLED_BYTES 8192
+
+static bool is_clone_word(const char *word)
+{
+	static const char *const words[] = {"cold",       "constprop", "isra",       "part",
+	                                    "clone",      "lto_priv",  "llvm",       "__uniq",
+	                                    "localalias", "__part",    "specialized"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		if (strcmp(word, words[i]) == 0)
+			return true;
+	return false;
+}
+
+/* foo.isra.0.cold loses all but foo; foo._omp_fn.1 is other code than foo._omp_fn.0, and stays. */
+static void drop_clone_suffixes(char *name)
+{
+	char *dot;
+
+	while ((dot = strrchr(name, '.')) && dot != name) {
+		char *word = dot;
+
+		if (dot[1] && !dot[1 + strspn(dot + 1, "0123456789")]) {
+			*dot = '\0';
+			word = strrchr(name, '.');
+			if (!word)
+				return;
+		}
+		if (word == name || !is_clone_word(word + 1)) {
+			*dot = '.';
+			return;
+		}
+		*word = '\0';
+	}
+}
+
+char *name_undecorated(const char *symbol, bool go)
+{
+	char *name;
+
+	if (go) {
+		size_t length = strlen(symbol) - (g_str_has_suffix(symbol, ".abi0") ? strlen(".abi0") : 0);
+
+		return g_strndup(symbol, MIN(length, NAME_MAX_BYTES));
+	}
+	if (g_str_has_prefix(symbol, "__GI_") && symbol[strlen("__GI_")])
+		symbol += strlen("__GI_");
+	name = g_strndup(symbol, MIN(symbol[0] ? 1 + strcspn(symbol + 1, "@") : 0, NAME_MAX_BYTES));
+	drop_clone_suffixes(name);
+	return name;
+}
+
+struct output {
+	GString *text;
+	jmp_buf full;
+};
+
+/* Back references let a short name expand without bound, and only a jump stops the demangler. */
+static void collect(const char *piece, size_t size, void *context)
+{
+	struct output *output = context;
+
+	g_string_append_len(output->text, piece, MIN(size, NAME_MAX_BYTES));
+	if (output->text->len > NAME_MAX_BYTES)
+		longjmp(output->full, 1);
+}
+
+static bool demangle(const char *linkage, struct output *output)
+{
+	if (setjmp(output->full))
+		return false;
+	/* Rust's older names are valid C++ too, so Rust goes first. */
+	if (rust_demangle_callback(linkage, DMGL_NO_OPTS, collect, output))
+		return true;
+	g_string_truncate(output->text, 0);
+	return cplus_demangle_v3_callback(linkage, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, output);
+}
+
+char *name_demangled(const char *linkage)
+{
+	struct output output;
+
+	if (linkage[0] != '_' || (linkage[1] != 'Z' && linkage[1] != 'R') ||
+	    strlen(linkage) > MAX_MANGLED_BYTES)
+		return g_strdup(linkage);
+	output.text = g_string_new(NULL);
+	if (!demangle(linkage, &output) || !output.text->len)
+		g_string_assign(output.text, linkage);
+	return g_string_free(output.text, FALSE);
+}

@@ -1,0 +1,70 @@
+/* A table of address ranges, which may nest and overlap. */
+#include "symbols/ranges.h"
+
+/* Keeps a search quick when one absurd range spans a whole table. */
+#define MAX_OVERLAP 100000
+
+GArray *ranges_new(void)
+{
+	return g_array_new(FALSE, FALSE, sizeof(struct range));
+}
+
+void ranges_add(GArray *ranges, uint64_t start, uint64_t end, uint32_t rank, uint32_t value)
+{
+	struct range range = {.start = start, .end = end, .rank = rank, .value = value};
+
+	if (end >= start)
+		g_array_append_val(ranges, range);
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+void ranges_sort(GArray *ranges)
+{
+	uint64_t reach = 0;
+
+	g_array_sort(ranges, by_start);
+	for (size_t i = 0; i < ranges->len; i++) {
+		struct range *range = &g_array_index(ranges, struct range, i);
+
+		reach = MAX(reach, range->end);
+		range->reach = reach;
+	}
+}
+
+size_t ranges_upto(const GArray *ranges, uint64_t address)
+{
+	size_t low = 0, high = ranges->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ranges_at(ranges, middle)->start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct range *ranges_find(const GArray *ranges, uint64_t address)
+{
+	size_t next = ranges_upto(ranges, address);
+	size_t stop = next > MAX_OVERLAP ? next - MAX_OVERLAP : 0;
+	const struct range *best = NULL;
+
+	while (next > stop) {
+		const struct range *range = ranges_at(ranges, --next);
+
+		if (range->reach <= address)
+			break;
+		if (range->end > address && (!best || range->rank > best->rank))
+			best = range;
+	}
+	return best;
+}
