@@ -1,0 +1,152 @@
+// What the timeline shows: lanes of threads and of counters, each cut into bins of time.
+import {FIRST_WAIT, STATES, contexts, partWithin, profile, readingRows, sampleRows} from './data.js';
+import {IDLE_THREADS, keptContexts} from './pickers.js';
+import {chosenRange, isWall, state} from './state.js';
+import {plural} from './text.js';
+
+/** Threads beyond the busiest share one lane. */
+const MAX_THREAD_LANES = 64;
+
+/**
+ * @typedef {object} Lane
+ * @property {string} name
+ * @property {number} height
+ * @property {Float64Array[]} layers Weight in each bin: for each of STATES, or the one of a counter.
+ * @property {number} full The weight that fills a bin.
+ * @property {boolean} timed
+ * @property {number} [choice] Of the thread picker.
+ * @property {number} [counter]
+ */
+
+/** Equal bins of whole ticks, over the timeline's window. */
+export class Bins {
+  /** @param {number} most */
+  constructor(most) {
+    this.from = state.window[0];
+    this.until = state.window[1];
+    this.ticks = Math.ceil((this.until - this.from) / Math.max(1, Math.floor(most)));
+    this.count = Math.ceil((this.until - this.from) / this.ticks);
+  }
+
+  /**
+   * Spreads a weight evenly over the `length` ticks before `end`.
+   * @param {Float64Array} layer
+   * @param {number} end
+   * @param {number} length
+   * @param {number} weight
+   */
+  spread(layer, end, length, weight) {
+    const from = Math.max(end - length, this.from) - this.from;
+    const until = Math.min(end, this.until) - this.from;
+    for (let bin = Math.floor(from / this.ticks); from < until && bin * this.ticks < until; bin++) {
+      layer[bin] += weight * (Math.min(until, (bin + 1) * this.ticks) - Math.max(from, bin * this.ticks)) / length;
+    }
+  }
+}
+
+/** @param {Float64Array[]} layers */
+function tallestBin(layers) {
+  return layers[0].reduce((most, _, bin) => Math.max(most, layers.reduce((sum, layer) => sum + layer[bin], 0)), 0);
+}
+
+/**
+ * The threads that have samples, those that ran longest first.
+ * @param {Uint8Array} kept
+ */
+function threadsByWork(kept) {
+  /** @type {Float64Array} */
+  const work = new Float64Array(profile.threads.length).fill(-1);
+  sampleRows.owner.forEach((context, row) => {
+    if (!kept[context]) return;
+    const thread = contexts.thread[context];
+    work[thread] = Math.max(work[thread], 0) + (contexts.state[context] < FIRST_WAIT ? sampleRows.weight[row] : 0);
+  });
+  return [...work.keys()].filter((thread) => work[thread] >= 0).sort((a, b) => work[b] - work[a]);
+}
+
+/**
+ * @param {Bins} bins
+ * @returns {Lane[]}
+ */
+export function threadLanes(bins) {
+  const timed = profile.events[state.event]?.timed;
+  const binNs = bins.ticks * profile.tickNs;
+  const threads = threadsByWork(keptContexts('thread', 'state', 'label'));
+  /** @type {Lane[]} */
+  const lanes = [];
+  /** @type {Lane[]} */
+  const laneOf = [];
+  /** @type {(name: string, members: number[], choice?: number) => Lane} */
+  const addLane = (name, members, choice) => {
+    const layers = STATES.map(() => new Float64Array(bins.count));
+    const lane = {name, choice, height: threads.length > 1 ? 19 : 38, layers, full: 0, timed};
+    for (const thread of members) laneOf[thread] = lane;
+    lanes.push(lane);
+    return lane;
+  };
+  const isFolded = (/** @type {number} */ t) => isWall() && profile.threads[t].idle && t !== state.thread;
+  const busy = threads.filter((thread) => !isFolded(thread));
+  const others = busy.slice(MAX_THREAD_LANES).filter((thread) => thread !== state.thread);
+  const idle = threads.filter(isFolded);
+  const overview = threads.length > 1 ? Object.assign(addLane('Selected threads', []), {height: 34}) : null;
+  busy.forEach((thread, place) => {
+    const {name, tid} = profile.threads[thread];
+    if (place < MAX_THREAD_LANES || thread === state.thread) addLane(`${name} ${tid}`, [thread], thread);
+  });
+  const shared = [overview];
+  if (others.length) shared.push(addLane(plural(others.length, 'other thread'), others));
+  if (idle.length) shared.push(addLane(plural(idle.length, 'idle thread'), idle, IDLE_THREADS));
+
+  const [kept, selected] = [keptContexts('thread'), keptContexts()];
+  sampleRows.owner.forEach((context, row) => {
+    if (!kept[context]) return;
+    const weight = sampleRows.weight[row];
+    // A clock's sample stands for the period before it. Drawn as an instant, steady work would look striped.
+    const period = timed ? weight / sampleRows.samples[row] / profile.tickNs : 0;
+    const length = Math.max(sampleRows.length[row], period);
+    const layer = contexts.state[context];
+    bins.spread(laneOf[contexts.thread[context]].layers[layer], sampleRows.last[row] + 1, length, weight);
+    if (overview && selected[context]) bins.spread(overview.layers[layer], sampleRows.last[row] + 1, length, weight);
+  });
+  const single = lanes.filter((lane) => !shared.includes(lane));
+  const oneThread = timed ? binNs : Math.max(0, ...single.map((lane) => tallestBin(lane.layers)));
+  for (const lane of lanes) lane.full = Math.max(oneThread, shared.includes(lane) ? tallestBin(lane.layers) : 0);
+  return lanes;
+}
+
+/**
+ * Counters belong to processes, so of the pickers only that one applies.
+ * @param {number} row
+ */
+function readingIsKept(row) {
+  return state.process < 0 || readingRows.owner[row] === state.process;
+}
+
+/**
+ * @param {Bins} bins
+ * @returns {Lane[]}
+ */
+export function counterLanes(bins) {
+  const layers = profile.counters.map(() => new Float64Array(bins.count));
+  const {item, last, length, weight} = readingRows;
+  item.forEach((counter, row) => {
+    if (readingIsKept(row)) bins.spread(layers[counter], last[row] + 1, length[row], weight[row]);
+  });
+  return profile.counters.map(({name, timed}, counter) => ({
+    name, timed, counter, height: 26, layers: [layers[counter]], full: tallestBin([layers[counter]]),
+  }));
+}
+
+/** Each counter's growth within the range. */
+export function counterTotals() {
+  const totals = new Float64Array(profile.counters.length);
+  const [from, until] = chosenRange();
+  readingRows.item.forEach((counter, row) => {
+    if (readingIsKept(row)) totals[counter] += readingRows.weight[row] * partWithin(readingRows, row, from, until);
+  });
+  return totals;
+}
+
+export function keptMarks() {
+  return profile.marks.filter((mark) => state.process < 0 || mark.process === state.process);
+}

@@ -1,0 +1,71 @@
+// Quantities and places, in words.
+import {functions, profile, sites} from './data.js';
+import {state} from './state.js';
+
+const wholeNumbers = new Intl.NumberFormat('en-US', {maximumFractionDigits: 0});
+
+/** @param {number} count */
+export function countText(count) {
+  return wholeNumbers.format(count);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function plural(count, noun) {
+  return `${countText(count)} ${noun}${Math.round(count) === 1 ? '' : 's'}`;
+}
+
+/** @param {number} ns */
+export function durationText(ns) {
+  /** @type {[number, string][]} */
+  const units = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+  const unit = units.find(([size]) => ns >= size * 0.9995);
+  if (!unit) return `${Math.round(ns)} ns`;
+  const value = ns / unit[0];
+  return `${value >= 99.95 ? countText(value) : value.toPrecision(3)} ${unit[1]}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function percentText(part, whole) {
+  const percent = whole ? 100 * part / whole : 0;
+  return percent > 0 && percent < 0.05 ? '<0.1%' : `${percent.toFixed(1)}%`;
+}
+
+/** @param {number} value In the unit that the views sum. */
+export function valueText(value) {
+  return profile.events[state.event]?.timed && !profile.bySamples ? durationText(value) : countText(value);
+}
+
+/** @param {number} tick */
+export function secondsAt(tick) {
+  return (profile.originNs + tick * profile.tickNs) / 1e9;
+}
+
+/**
+ * Seconds from the run's start, with the digits that `stepNs` can tell apart.
+ * @param {number} tick
+ */
+export function timeText(tick, stepNs = profile.tickNs) {
+  return secondsAt(tick).toFixed(Math.max(0, 9 - Math.floor(Math.log10(stepNs) + 1e-9)));
+}
+
+/** @param {number} fn */
+export function moduleText(fn) {
+  return profile.modules[functions.module[fn]] ?? '';
+}
+
+/** @param {number} site */
+export function placeText(site) {
+  const path = profile.files[sites.file[site]]?.path;
+  return path ? `${path.slice(path.lastIndexOf('/') + 1)}:${sites.line[site]}` : '';
+}
+
+/** @param {number} site */
+export function sourceText(site) {
+  return profile.files[sites.file[site]]?.text[sites.line[site]]?.trim() ?? '';
+}
