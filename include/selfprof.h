@@ -2,6 +2,8 @@
 #ifndef SELFPROF_H
 #define SELFPROF_H
 
+#include <selfprof/event.h>
 #include <selfprof/profile.h>
+#include <selfprof/ring.h>
 
 #endif

@@ -166,7 +166,8 @@ void generic_each(event_visitor *visit, void *context)
 	for (const struct generic *event = generics; event < generics + COUNT(generics); event++) {
 		enum event_kind kind = event->type == PERF_TYPE_SOFTWARE ? EVENT_SOFTWARE : EVENT_HARDWARE;
 
-		visit(&(struct event_entry){kind, event->name, event->alias, event->description}, context);
+		visit(&(struct event_entry){kind, event->name, event->alias, event->description, NULL},
+		      context);
 	}
 	for (unsigned i = 0; i < COUNT(caches) * COUNT(operations) * 2; i++) {
 		unsigned cache = i / 2 / COUNT(operations), operation = i / 2 % COUNT(operations);
@@ -177,7 +178,7 @@ void generic_each(event_visitor *visit, void *context)
 		name_cache(name, sizeof(name), cache, operation, i % 2);
 		spelling_format(description, sizeof(description), "%s %s at the %s", i % 2 ? "Missed" : "All",
 		                operations[operation][1], caches[cache].description);
-		visit(&(struct event_entry){EVENT_CACHE, name, "", description}, context);
+		visit(&(struct event_entry){EVENT_CACHE, name, "", description, NULL}, context);
 	}
 }
 

@@ -24,6 +24,7 @@ struct event_entry {
 	const char *name;
 	const char *alias; /* or "" */
 	const char *description;
+	const struct event_spec *spec; /* for a vendor name, which is slow to look up again; else NULL */
 };
 
 typedef void event_visitor(const struct event_entry *entry, void *context);
@@ -46,7 +47,7 @@ int terms_apply(char *terms, struct event_spec *spec, struct why why);
 void generic_each(event_visitor *visit, void *context);
 void pmu_each(event_visitor *visit, void *context);
 void tracepoint_each(event_visitor *visit, void *context);
-/* A visitor must not look up a vendor name. Returns false where libpfm4 is missing. */
+/* A visitor must not look up a name. Returns false where libpfm4 is missing. */
 bool vendor_each(event_visitor *visit, void *context);
 
 /* Whether the kernel drives this CPU's own counters. */

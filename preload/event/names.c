@@ -108,7 +108,7 @@ static int refuse_unknown(char *name, bool has_terms, struct why why)
 		if (result < 0)
 			return result;
 	}
-	if (strchr(name, '.'))
+	if (strchr(name, '.') && !has_terms)
 		return refuse(
 			why, ENOENT,
 			"no event is named '%s' here; vendor names need %s; `selfprof list` shows what there is",
@@ -248,8 +248,8 @@ int event_names_parse(const char *text, struct event_spec *specs, int capacity, 
 			char item[ITEM_MAX];
 
 			if (end - at >= ITEM_MAX)
-				return refuse(why, E2BIG, "an event's name is longer than %d characters",
-				              ITEM_MAX - 1);
+				return refuse(why, ENAMETOOLONG,
+				              "an event's name is longer than %d characters", ITEM_MAX - 1);
 			if (count == capacity)
 				return refuse(why, E2BIG, "too many events; name at most %d", capacity);
 			spelling_format(item, end - at + 1, "%s", at);

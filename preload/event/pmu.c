@@ -230,7 +230,7 @@ void pmu_each(event_visitor *visit, void *context)
 			    files_take_text(files_open_entry(events, alias), terms, sizeof(terms)) < 0)
 				continue;
 			spelling_format(name, sizeof(name), "%s/%s/", pmu, alias);
-			visit(&(struct event_entry){EVENT_PMU, name, alias, terms}, context);
+			visit(&(struct event_entry){EVENT_PMU, name, alias, terms, NULL}, context);
 		}
 		files_close(events);
 	}

@@ -84,7 +84,7 @@ void event_suggest(const char *name, char *out, size_t size)
 	if (strlen(name) >= EVENT_NAME_MAX)
 		return;
 	generic_each(consider, &search);
-	consider(&(struct event_entry){EVENT_SOFTWARE, "wall", "wall-clock", ""}, &search);
+	consider(&(struct event_entry){EVENT_SOFTWARE, "wall", "wall-clock", "", NULL}, &search);
 	pmu_each(consider, &search);
 	/* There are thousands of these, so they are searched only when nothing likelier is near. */
 	if (search.count == 0 && (strchr(name, ':') || strchr(name, '_')))

@@ -84,7 +84,7 @@ void tracepoint_each(event_visitor *visit, void *context)
 			if (read_id(system, point, &id) < 0)
 				continue;
 			spelling_format(name, sizeof(name), "%s:%s", system_name, point);
-			visit(&(struct event_entry){EVENT_TRACEPOINT, name, "", ""}, context);
+			visit(&(struct event_entry){EVENT_TRACEPOINT, name, "", "", NULL}, context);
 		}
 		files_close(system);
 	}

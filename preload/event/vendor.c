@@ -147,17 +147,20 @@ int vendor_find(const char *name, struct event_spec *spec, struct why why)
 	return result;
 }
 
-static void visit_name(const pfm_pmu_info_t *pmu, const char *event, const char *mask,
+static void visit_name(const struct pfm *pfm, const pfm_pmu_info_t *pmu, const char *event, const char *mask,
                        const char *description, event_visitor *visit, void *context)
 {
 	char name[EVENT_NAME_MAX];
+	struct event_spec spec = {.attr.size = sizeof(spec.attr)};
 	bool plain = pmu->type == PFM_PMU_TYPE_CORE;
 
 	spelling_format(name, sizeof(name), "%s%s%s%s%s", plain ? "" : pmu->name, plain ? "" : "::", event,
 	                *mask ? "." : "", mask);
-	for (char *c = name; *c; c++)
-		*c = spelling_lower(*c);
-	visit(&(struct event_entry){EVENT_VENDOR, name, "", description ? description : ""}, context);
+	/* Some names need a parameter, and mean nothing alone. */
+	if (encode(pfm, name, &spec, (struct why){name, 0}) == 0)
+		visit(&(struct event_entry){EVENT_VENDOR, spec.name, "", description ? description : "",
+		                            &spec},
+		      context);
 }
 
 static void visit_event(const struct pfm *pfm, const pfm_pmu_info_t *pmu, int index, event_visitor *visit,
@@ -173,12 +176,12 @@ static void visit_event(const struct pfm *pfm, const pfm_pmu_info_t *pmu, int in
 
 		if (pfm->get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
 		    mask.type == PFM_ATTR_UMASK) {
-			visit_name(pmu, event.name, mask.name, mask.desc, visit, context);
+			visit_name(pfm, pmu, event.name, mask.name, mask.desc, visit, context);
 			masked = true;
 		}
 	}
 	if (!masked)
-		visit_name(pmu, event.name, "", event.desc, visit, context);
+		visit_name(pfm, pmu, event.name, "", event.desc, visit, context);
 }
 
 bool vendor_each(event_visitor *visit, void *context)
