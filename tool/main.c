@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	/* In the order that a newcomer needs them: record, report, export, diff, annotate, info, seal,
          * ctl, list, doctor. */
+	{"list", list_command, "Show the events, and whether each opens here"},
 	{NULL, NULL, NULL},
 };
 
