@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "event/api/event.h"
+#include "event/api/internal.h"
 #include "event/kinds.h"
 
 /* The test's own code and stack fault too. */

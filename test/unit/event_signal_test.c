@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "event/api/event.h"
+#include "event/api/internal.h"
 
 static volatile struct {
 	int in, hup, fd;

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/sys.h"
-#include "event/api/event.h"
+#include "event/api/internal.h"
 
 enum action { ENABLE, DISABLE, RESET, REFRESH, SET_PERIOD };
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "event/api/event.h"
+#include "event/api/internal.h"
 
 #define EXPLANATION_MAX 512
 

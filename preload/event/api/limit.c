@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "base/sys.h"
-#include "event/api/event.h"
+#include "event/api/internal.h"
 #include "event/perf.h"
 
 #define FD_LIMIT (1 << 20)

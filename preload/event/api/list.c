@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "event/api/event.h"
+#include "event/api/internal.h"
 
 #define LIST_MAX 64
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/sys.h"
-#include "event/api/ring.h"
+#include "event/api/ring_internal.h"
 #include "event/perf.h"
 
 /* Members are opened on a subset of their leader's targets, in the same order. */

@@ -1,7 +1,7 @@
 /* Picks the fields out of the kernel's records, whose layouts are in <linux/perf_event.h>. */
 #include <string.h>
 
-#include "event/api/ring.h"
+#include "event/api/ring_internal.h"
 
 /* Reading past the end gives zeros. */
 struct words {

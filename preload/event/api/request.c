@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "event/api/ring.h"
+#include "event/api/ring_internal.h"
 #include "event/perf.h"
 
 #define RING_FLAGS (SELFPROF_EVENT_RING | SELFPROF_EVENT_OVERWRITE | SELFPROF_EVENT_TASK_RECORDS)

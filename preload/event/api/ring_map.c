@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/sys.h"
-#include "event/api/ring.h"
+#include "event/api/ring_internal.h"
 
 #define DEFAULT_SIZE 65536
 

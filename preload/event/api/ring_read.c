@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "base/sys.h"
-#include "event/api/ring.h"
+#include "event/api/ring_internal.h"
 
 /* Acquire, so that the records before the head are seen whole. */
 static uint64_t head_of(const struct buffer *buffer)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/sys.h"
-#include "event/api/event.h"
+#include "event/api/internal.h"
 #include "event/files.h"
 
 #define CPU_LIMIT 65536

@@ -1,6 +1,6 @@
 /* What the public event functions share. */
-#ifndef SELFPROF_EVENT_API_EVENT_H
-#define SELFPROF_EVENT_API_EVENT_H
+#ifndef SELFPROF_EVENT_API_INTERNAL_H
+#define SELFPROF_EVENT_API_INTERNAL_H
 
 #include <selfprof/ring.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
 /* The inside of a ring. */
-#ifndef SELFPROF_EVENT_API_RING_H
-#define SELFPROF_EVENT_API_RING_H
+#ifndef SELFPROF_EVENT_API_RING_INTERNAL_H
+#define SELFPROF_EVENT_API_RING_INTERNAL_H
 
-#include "event/api/event.h"
+#include "event/api/internal.h"
 
 /* A record's size is 16 bits. */
 #define RECORD_MAX 65536
