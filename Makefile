@@ -1,10 +1,15 @@
 # `make` builds build/libselfprof.so and build/selfprof. The other targets are in mk/.
 
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+include mk/deps.mk
+else
+
 VERSION := 0.1.0
 SONAME := libselfprof.so.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+CLANG ?= clang
 # Debian's Python modules are installed for the system's interpreter, whatever comes first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
@@ -29,7 +34,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c'))
 all: $(BUILD)/libselfprof.so $(BUILD)/selfprof
 
 include mk/library.mk mk/tool.mk
-include $(filter-out mk/library.mk mk/tool.mk,$(sort $(wildcard mk/*.mk)))
+include $(filter-out mk/deps.mk mk/library.mk mk/tool.mk,$(sort $(wildcard mk/*.mk)))
 
 # The stamp is rewritten only when DEFINES change, and only the files that use them depend on it.
 DEFINE_USERS := $(shell grep -rlE --include='*.c' 'SELFPROF_(VERSION|BIN_FROM_LIB|LIB_FROM_BIN)' preload tool)
@@ -41,4 +46,7 @@ $(BUILD)/obj/defines: FORCE
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+# Builds with other flags have folders of their own in here, and read their own.
+-include $(shell find $(addprefix $(BUILD)/,obj examples test bench) -name '*.d' 2>/dev/null)
+
+endif

@@ -12,7 +12,7 @@ $(BUILD)/test/unit/%: test/unit/%.c $(BUILD)/obj/tool.a $(BUILD)/obj/parts.a
 	@mkdir -p $(@D)
 	$(COMPILE) $(TOOL_FLAGS) $(LDFLAGS) -o $@ $< $(filter %.a,$^) -lcmocka $(TOOL_LIBS)
 
-.PHONY: examples unit-tests test
+.PHONY: examples unit-tests test test-units test-sanitize check-clang
 examples: $(EXAMPLES)
 unit-tests: $(UNIT_TESTS)
 
@@ -20,3 +20,18 @@ PYTEST = SELFPROF_TEST_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 $(PYT
 
 test: all examples unit-tests
 	@$(PYTEST) $(ONLY)
+
+test-units: unit-tests
+	@$(PYTEST) test/unit $(ONLY)
+
+# One instrumented build serves the unit tests and the fuzzers.
+SANITIZERS := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED = --no-print-directory BUILD=$(BUILD)/sanitize CC=$(CLANG) CFLAGS='-O1 -g $(SANITIZERS)'
+# GLib's own allocator would hide mistakes from AddressSanitizer.
+SANITIZER_SETTINGS := G_SLICE=always-malloc UBSAN_OPTIONS=print_stacktrace=1
+
+test-sanitize:
+	@$(SANITIZER_SETTINGS) $(MAKE) $(SANITIZED) test-units
+
+check-clang:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/clang CC=$(CLANG) WERROR=1 all examples unit-tests
