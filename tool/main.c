@@ -10,8 +10,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
-	/* In the order that a newcomer needs them: record, report, export, diff, annotate, info, seal,
-         * ctl, list, doctor. */
+	{"export", export_command, "Write a profile as a page, or for another tool"},
 	{"list", list_command, "Show the events, and whether each opens here"},
 	{NULL, NULL, NULL},
 };

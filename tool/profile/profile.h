@@ -134,6 +134,12 @@ struct event {
 	struct event_totals totals; /* of this event's own samples */
 };
 
+/* Whether an event measures CPU time. */
+static inline bool event_is_clock(const struct event *event)
+{
+	return event->unit == SELFPROF_UNIT_NANOSECONDS && event->source != SELFPROF_SOURCE_WALL;
+}
+
 struct label {
 	const char *key, *value; /* equal strings are one pointer */
 };
@@ -250,6 +256,9 @@ uint32_t profile_marker(struct profile *profile, enum function_kind kind, const 
 /* The stack that continues `caller` (or PROFILE_NONE) at `location`, added if it is new. This may
  * move `stacks`. */
 uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t location);
+
+/* Whether one of a stack's innermost few functions has one of `words` (NULL-terminated) in its name. */
+bool profile_stack_ends_in(const struct profile *profile, uint32_t stack, const char *const *words);
 
 /* The innermost function at a location. */
 static inline uint32_t profile_function_at(const struct profile *profile, uint32_t location)

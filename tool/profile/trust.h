@@ -28,4 +28,7 @@ struct trust_line {
 /* An array of struct trust_line, which frees their text. */
 GArray *trust_lines(const struct profile *profile, uint32_t event);
 
+/* Why recording stopped, as the clause after "because"; "" for SELFPROF_STOP_NONE. */
+const char *stop_reason(enum selfprof_dump_stop stop);
+
 #endif

@@ -14,8 +14,9 @@ enum view_value {
 
 struct view {
 	struct profile *profile;
-	uint32_t event;    /* PROFILE_NONE only in a profile that has no sampled event */
-	bool event_chosen; /* by --event; otherwise a format that can hold every event should */
+	uint32_t event;      /* PROFILE_NONE if none was sampled, or --event named a counter */
+	bool event_chosen;   /* by --event; otherwise a format that can hold every event should */
+	const char *counter; /* the name of that counter, or NULL */
 	enum view_value value;
 	/* What --by named, or NULL. Each sample's stack then begins with a FUNCTION_GROUP marker for
 	 * each, so a format that draws stacks is grouped without doing anything. */
@@ -93,5 +94,16 @@ enum call_tree_flag {
 
 struct call_tree *call_tree_new(const struct profile *profile, const struct tally *tally, unsigned flags);
 void call_tree_free(struct call_tree *tree);
+
+/* The inverse of a top-down tree. A whole one can be many times the size; here a node that weighs less
+ * than `least_weight` has no children. */
+struct call_tree *call_tree_invert(const struct profile *profile, const struct call_tree *source,
+                                   uint64_t least_weight);
+
+/* The node after this one, depth first, skipping its children unless `enter`; PROFILE_NONE at the end. */
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t node, bool enter);
+
+/* As function_table_new, from a top-down tree, and with no state_weight. */
+GArray *function_table_of_tree(const struct profile *profile, const struct call_tree *tree);
 
 #endif

@@ -1,0 +1,155 @@
+/* From the input options to a view. */
+#include "cli/input.h"
+#include "cli/cli.h"
+#include "cli/text.h"
+#include "profile/filter.h"
+#include <string.h>
+
+enum { MOST_WARNINGS = 10 };
+
+const GOptionEntry *input_entries(struct input_options *options)
+{
+	const GOptionArg one = G_OPTION_ARG_FILENAME, many = G_OPTION_ARG_FILENAME_ARRAY;
+	const GOptionEntry entries[] = {
+		{"event", 'e', 0, one, &options->event, "the event to show (default: the first recorded)",
+	         "NAME"},
+		{"focus", 0, 0, many, &options->focus, "keep only stacks that have a matching function",
+	         "REGEX"},
+		{"ignore", 0, 0, many, &options->ignore, "drop stacks that have a matching function",
+	         "REGEX"},
+		{"label", 0, 0, many, &options->labels, "keep only samples with this label; * is a wildcard",
+	         "KEY[=VALUE]"},
+		{"thread", 0, 0, many, &options->threads, "keep only this thread; * is a wildcard",
+	         "TID|NAME"},
+		{"process", 0, 0, many, &options->processes,
+	         "keep only this process; also rank=N or host=NAME", "PID|NAME"},
+		{"time", 0, 0, one, &options->time,
+	         "keep only this part of the run: 1.5s..3s, 2s.., ..500ms; a bound may be a mark's name",
+	         "FROM..UNTIL"},
+		{"no-inline", 0, 0, G_OPTION_ARG_NONE, &options->no_inline,
+	         "count inlined code as its caller's", NULL},
+		{"symfs", 0, 0, one, &options->symfs,
+	         "look for the profiled machine's files under this folder", "FOLDER"},
+		{"salvage", 0, 0, G_OPTION_ARG_NONE, &options->salvage,
+	         "read what is whole in a damaged dump", NULL},
+		{0},
+	};
+
+	g_free(options->entries);
+	options->entries = memcpy(g_malloc(sizeof(entries)), entries, sizeof(entries));
+	return options->entries;
+}
+
+void input_options_clear(struct input_options *options)
+{
+	char **lists[] = {options->labels, options->threads, options->processes,
+	                  options->focus,  options->ignore,  options->by};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		g_strfreev(lists[i]);
+	g_free(options->event);
+	g_free(options->time);
+	g_free(options->symfs);
+	g_free(options->entries);
+	*options = (struct input_options){0};
+}
+
+static void warn_of(const GPtrArray *sentences)
+{
+	for (guint i = 0; i < MIN(sentences->len, MOST_WARNINGS); i++)
+		cli_warn("%s", (const char *)sentences->pdata[i]);
+	if (sentences->len > MOST_WARNINGS)
+		cli_warn("and %u more such; `selfprof info` lists them", sentences->len - MOST_WARNINGS);
+}
+
+void view_warn(const struct view *view)
+{
+	warn_of(view->profile->symbol_warnings);
+}
+
+/* An exact name wins; failing that, letter case and modifiers such as ":u" may be left out. */
+static bool choose_event(struct view *view, const char *typed, GError **error)
+{
+	const struct profile *profile = view->profile;
+	g_autofree char *name = text_safe(typed);
+	g_autoptr(GString) known = g_string_new(NULL);
+	size_t length = strlen(name);
+
+	view->event_chosen = true;
+	for (view->event = 0; view->event < profile->event_count; view->event++)
+		if (!strcmp(profile->events[view->event].name, name))
+			return true;
+	for (view->event = 0; view->event < profile->event_count; view->event++) {
+		const char *candidate = profile->events[view->event].name;
+
+		if (!g_ascii_strncasecmp(candidate, name, length) &&
+		    (!candidate[length] || candidate[length] == ':'))
+			return true;
+		g_string_append_printf(known, "%s%s", known->len ? ", " : "", candidate);
+	}
+	view->event = PROFILE_NONE;
+	for (uint32_t i = 0; i < profile->counter_count; i++) {
+		if (!strcmp(profile->counters[i].name, name)) {
+			view->counter = profile->counters[i].name;
+			return true;
+		}
+	}
+	return cli_set_error(error, "the event %s was not sampled in this profile, which has: %s", name,
+	                     known->len ? known->str : "none");
+}
+
+static bool narrow(struct view *view, const struct input_options *options, GError **error)
+{
+	struct filter filter = {options->labels, options->threads, options->processes,
+	                        options->focus,  options->ignore,  options->time};
+	struct profile *profile = view->profile;
+	size_t samples = profile->sample_count;
+
+	if ((options->event && !choose_event(view, options->event, error)) ||
+	    !profile_filter(profile, &filter, error))
+		return false;
+	if (samples && !profile->sample_count)
+		cli_warn("none of the %s samples passes %s", text_count(samples).text, profile->filter);
+	if (options->by) {
+		g_autofree char *joined = g_strjoinv(",", options->by);
+
+		view->groups = g_strsplit(joined, ",", -1);
+		for (char **group = view->groups; *group; group++)
+			g_strstrip(*group);
+		return profile_group(profile, view->groups, error);
+	}
+	return true;
+}
+
+struct view *view_open(const struct input_options *options, char *const *inputs, GError **error)
+{
+	struct profile_options loading = {options->symfs, options->no_inline, options->names_only,
+	                                  options->salvage};
+	struct profile *profile;
+	struct view *view;
+
+	if (options->symfs && !g_file_test(options->symfs, G_FILE_TEST_IS_DIR)) {
+		cli_set_error(error, "--symfs %s is not a folder", options->symfs);
+		return NULL;
+	}
+	profile = profile_load((const char *const *)inputs, &loading, error);
+	if (!profile)
+		return NULL;
+	warn_of(profile->warnings);
+	view = g_new0(struct view, 1);
+	view->profile = profile;
+	view->event = profile->event_count ? 0 : PROFILE_NONE;
+	if (narrow(view, options, error))
+		return view;
+	view_close(view);
+	return NULL;
+}
+
+void view_close(struct view *view)
+{
+	if (!view)
+		return;
+	profile_free(view->profile);
+	g_strfreev(view->groups);
+	g_free(view);
+}

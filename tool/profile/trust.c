@@ -1,0 +1,280 @@
+/* Works out the trust figures, and puts them into sentences. */
+#include "profile/trust.h"
+#include "base/containers.h"
+#include "cli/text.h"
+#include <inttypes.h>
+
+enum { MOST_SENTENCES = 4, FEW_SAMPLES = 50 };
+
+static void add_totals(struct event_totals *sum, const struct event_totals *more)
+{
+	sum->samples += more->samples;
+	sum->weight += more->weight;
+	for (size_t i = 0; i < G_N_ELEMENTS(sum->state_weight); i++) {
+		sum->state_samples[i] += more->state_samples[i];
+		sum->state_weight[i] += more->state_weight[i];
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(sum->walk_weight); i++)
+		sum->walk_weight[i] += more->walk_weight[i];
+	sum->recovered_weight += more->recovered_weight;
+	sum->tick_samples += more->tick_samples;
+	sum->tick_weight += more->tick_weight;
+}
+
+/* The event that measures the CPU time in a view of this one, or NULL. */
+static const struct event *clock_of(const struct profile *profile, uint32_t event)
+{
+	if (event != PROFILE_NONE && profile->events[event].clock != PROFILE_NONE)
+		event = profile->events[event].clock;
+	return event != PROFILE_NONE && event_is_clock(&profile->events[event]) ? &profile->events[event]
+	                                                                        : NULL;
+}
+
+struct trust trust_figures(const struct profile *profile, uint32_t event)
+{
+	const struct event *clock = clock_of(profile, event);
+	struct trust trust = {0};
+
+	for (const struct process *process = profile->processes;
+	     process < profile->processes + profile->process_count; process++) {
+		trust.used_cpu_ns += process->cpu_ns;
+		trust.lost += process->lost;
+		trust.cost_ns += process->handler_ns + process->service_ns;
+		trust.abrupt_processes += process->ending == ENDING_ABRUPT;
+		trust.running_processes += process->ending == ENDING_RUNNING;
+	}
+	if (event != PROFILE_NONE)
+		trust.totals = profile->events[event].totals;
+	if (clock) {
+		uint64_t user_ns = clock->totals.state_weight[SELFPROF_STATE_RUNNING];
+
+		if (clock != &profile->events[event])
+			add_totals(&trust.totals, &clock->totals);
+		trust.used_cpu_ns = clock->used_cpu_ns;
+		trust.sampled_cpu_ns = clock->totals.weight;
+		trust.rate_hz =
+			user_ns ? 1e9 * clock->totals.state_samples[SELFPROF_STATE_RUNNING] / user_ns : 0;
+		trust.asked_hz = clock->period ? 1e9 / clock->period : 0;
+	}
+	trust.whole_share = trust.totals.weight ? (double)trust.totals.walk_weight[SELFPROF_WALK_WHOLE] /
+	                                                  trust.totals.weight
+	                                        : 1;
+	return trust;
+}
+
+static void G_GNUC_PRINTF(4, 5)
+	add_line(GArray *lines, const char *topic, bool warning, const char *format, ...)
+{
+	struct trust_line line = {topic, NULL, warning};
+	va_list arguments;
+
+	va_start(arguments, format);
+	line.text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	g_array_append_val(lines, line);
+}
+
+static void add_cpu(GArray *lines, const struct trust *trust, const struct event *clock)
+{
+	uint64_t kernel_ns = clock->totals.state_weight[SELFPROF_STATE_KERNEL];
+	double missing_ns = (double)trust->used_cpu_ns - trust->sampled_cpu_ns;
+	bool short_of = !trust->running_processes && missing_ns > 0.15 * trust->used_cpu_ns + 2e7;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "%s sampled of %s used", text_duration(trust->sampled_cpu_ns).text,
+	                text_duration(trust->used_cpu_ns).text);
+	if (trust->used_cpu_ns)
+		g_string_append_printf(text, " (%s)",
+		                       text_percent(trust->sampled_cpu_ns, trust->used_cpu_ns).text);
+	if (kernel_ns)
+		g_string_append_printf(text, "; %s of it is system time", text_duration(kernel_ns).text);
+	if (short_of)
+		g_string_append_printf(text, "; %s is in no sample", text_duration(missing_ns).text);
+	add_line(lines, "CPU", short_of, "%s", text->str);
+}
+
+static void add_rate(GArray *lines, const struct trust *trust, const struct event *clock)
+{
+	const struct event_totals *totals = &clock->totals;
+	bool timer = clock->source == SELFPROF_SOURCE_TIMER || totals->tick_samples;
+	bool mixed = timer && totals->tick_samples &&
+	             totals->tick_samples < totals->state_samples[SELFPROF_STATE_RUNNING];
+	bool few = trust->totals.samples < FEW_SAMPLES && trust->totals.samples == totals->samples;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "%s sample%s", text_count(totals->samples).text, text_plural(totals->samples));
+	if (trust->rate_hz)
+		g_string_append_printf(text, " at %.0f Hz", trust->rate_hz);
+	if (trust->rate_hz && trust->rate_hz < 0.9 * trust->asked_hz)
+		g_string_append_printf(text, " (%.0f Hz asked)", trust->asked_hz);
+	g_string_append_printf(text, " of %s, from ", clock->name);
+	if (mixed)
+		g_string_append_printf(
+			text, "perf events, and for %s of the time from CPU timers at the kernel's tick rate",
+			text_percent(totals->tick_weight, totals->state_weight[SELFPROF_STATE_RUNNING]).text);
+	else
+		g_string_append(text, timer ? "CPU timers, which fire at most at the kernel's tick rate"
+		                            : "perf events");
+	if (few && totals->samples)
+		g_string_append(text, "; too few for more than a rough picture");
+	add_line(lines, "Rate", few || timer, "%s", text->str);
+}
+
+static void add_stacks(GArray *lines, const struct trust *trust)
+{
+	static const char *const causes[8] = {
+		[SELFPROF_WALK_CUT] = "cut at SELFPROF_DEPTH",
+		[SELFPROF_WALK_NO_RULE] = "end in code with no unwind data",
+		[SELFPROF_WALK_BAD_MEMORY] = "end at unreadable memory",
+		[SELFPROF_WALK_NO_REGISTER] = "end at a frame pointer that is not known",
+		[SELFPROF_WALK_NOT_SEEN] = "not seen",
+	};
+	const struct event_totals *totals = &trust->totals;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "%s whole", text_percent(trust->whole_share, 1).text);
+	for (size_t i = SELFPROF_WALK_CUT; i < G_N_ELEMENTS(causes); i++)
+		if (totals->walk_weight[i] > totals->weight / 2000)
+			g_string_append_printf(text, "; %s %s",
+			                       text_percent(totals->walk_weight[i], totals->weight).text,
+			                       causes[i] ? causes[i] : "end early");
+	if (totals->recovered_weight)
+		g_string_append_printf(text, "; %s rest on a frame pointer recovered from the stack",
+		                       text_percent(totals->recovered_weight, totals->weight).text);
+	add_line(lines, "Stacks", trust->whole_share < 0.95, "%s", text->str);
+}
+
+const char *stop_reason(enum selfprof_dump_stop stop)
+{
+	static const char *const reasons[] = {
+		[SELFPROF_STOP_NONE] = "",
+		[SELFPROF_STOP_MAX_SIZE] = "the dump reached SELFPROF_MAX_SIZE",
+		[SELFPROF_STOP_FILE_LIMIT] = "the dump reached the limit on file size (ulimit -f)",
+		[SELFPROF_STOP_DISK_FULL] = "the disk was full",
+		[SELFPROF_STOP_NO_MEMORY] = "no memory could be mapped (ulimit -v)",
+		[SELFPROF_STOP_NO_DESCRIPTOR] = "the dump could not be opened again (ulimit -n)",
+		[SELFPROF_STOP_SECCOMP] = "the program's seccomp filter forbids the profiler's calls",
+	};
+
+	return stop < G_N_ELEMENTS(reasons) ? reasons[stop] : "of a cause that this selfprof does not know";
+}
+
+static void add_lost(GArray *lines, const struct profile *profile, const struct trust *trust)
+{
+	g_autoptr(GString) why = g_string_new(NULL);
+	uint32_t seen = 0;
+
+	for (uint32_t i = 0; i < profile->process_count; i++) {
+		unsigned stop = MIN(profile->processes[i].stop, 31);
+
+		if (stop && !(seen & 1u << stop))
+			g_string_append_printf(why, "%s %s",
+			                       seen ? ", and because" : "; recording stopped early because",
+			                       stop_reason(stop));
+		seen |= stop ? 1u << stop : 0;
+	}
+	if (trust->lost)
+		add_line(lines, "Lost", seen || trust->lost > trust->totals.samples / 100,
+		         "%s sample%s (%s)%s", text_count(trust->lost).text, text_plural(trust->lost),
+		         text_percent(trust->lost, (double)trust->lost + trust->totals.samples).text,
+		         seen ? why->str : " taken but not stored");
+	else
+		add_line(lines, "Lost", seen, "%s%s", seen ? "an unknown number of samples" : "no samples",
+		         why->str);
+}
+
+static void add_cost(GArray *lines, const struct profile *profile, const struct trust *trust)
+{
+	uint64_t handler_ns = 0, calls = 0;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < profile->process_count; i++) {
+		handler_ns += profile->processes[i].handler_ns;
+		calls += profile->processes[i].handler_calls;
+	}
+	if (!trust->cost_ns)
+		return;
+	g_string_printf(text, "%s in the profiler", text_duration(trust->cost_ns).text);
+	if (trust->used_cpu_ns >= trust->cost_ns)
+		g_string_append_printf(text, " (%s of CPU time)",
+		                       text_percent(trust->cost_ns, trust->used_cpu_ns).text);
+	if (calls)
+		g_string_append_printf(text, ", %s a signal", text_duration((double)handler_ns / calls).text);
+	if (trust->cost_ns > handler_ns)
+		g_string_append_printf(text, ", %s on its own thread",
+		                       text_duration(trust->cost_ns - handler_ns).text);
+	g_string_append(text, "; the kernel's share is not counted");
+	add_line(lines, "Cost",
+	         trust->cost_ns >
+	                 0.1 * (profile->until_ns - profile->from_ns) + 0.1 * trust->used_cpu_ns + 1e7,
+	         "%s", text->str);
+}
+
+static void add_endings(GArray *lines, const struct profile *profile, const struct trust *trust)
+{
+	const struct process *abrupt = NULL;
+	bool flight = false;
+
+	for (uint32_t i = profile->process_count; i--;) {
+		abrupt = profile->processes[i].ending == ENDING_ABRUPT ? &profile->processes[i] : abrupt;
+		flight |= profile->processes[i].flags & SELFPROF_DUMP_FLIGHT;
+	}
+	if (abrupt && trust->abrupt_processes == 1)
+		add_line(lines, "Ended", true,
+		         "%s (%" PRIu32
+		         ") ended abruptly, by a signal or a crash; its samples up to then are here",
+		         abrupt->program, abrupt->pid);
+	else if (abrupt)
+		add_line(lines, "Ended", true,
+		         "%" PRIu32 " processes ended abruptly, the first %s (%" PRIu32
+		         "); their samples up to then are here",
+		         trust->abrupt_processes, abrupt->program, abrupt->pid);
+	if (trust->running_processes)
+		add_line(lines, "Live", false, "%" PRIu32 " process%s still running when this was taken",
+		         trust->running_processes, trust->running_processes == 1 ? " was" : "es were");
+	if (flight)
+		add_line(lines, "Window", false, "a flight recorder: only the most recent samples were kept");
+}
+
+static void add_sentences(GArray *lines, const char *topic, const GPtrArray *sentences)
+{
+	for (guint i = 0; i < MIN(sentences->len, MOST_SENTENCES); i++)
+		add_line(lines, topic, true, "%s", (const char *)sentences->pdata[i]);
+	if (sentences->len > MOST_SENTENCES)
+		add_line(lines, topic, true, "and %u more; `selfprof info` lists them",
+		         sentences->len - MOST_SENTENCES);
+}
+
+static void clear_line(void *line)
+{
+	g_free(((struct trust_line *)line)->text);
+}
+
+GArray *trust_lines(const struct profile *profile, uint32_t event)
+{
+	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct trust_line));
+	const struct event *clock = clock_of(profile, event);
+	struct trust trust = trust_figures(profile, event);
+
+	g_array_set_clear_func(lines, clear_line);
+	if (clock) {
+		add_cpu(lines, &trust, clock);
+		add_rate(lines, &trust, clock);
+	} else {
+		add_line(lines, "CPU", false, "%s used", text_duration(trust.used_cpu_ns).text);
+	}
+	if (!clock && event != PROFILE_NONE && profile->events[event].source != SELFPROF_SOURCE_WALL)
+		add_line(lines, "Rate", trust.totals.samples < FEW_SAMPLES,
+		         "%s sample%s for %s %s, from perf events", text_count(trust.totals.samples).text,
+		         text_plural(trust.totals.samples), text_count(trust.totals.weight).text,
+		         profile->events[event].name);
+	if (trust.totals.weight)
+		add_stacks(lines, &trust);
+	add_lost(lines, profile, &trust);
+	add_cost(lines, profile, &trust);
+	add_endings(lines, profile, &trust);
+	add_sentences(lines, "Note", profile->notes);
+	add_sentences(lines, "Dumps", profile->warnings);
+	add_sentences(lines, "Names", profile->symbol_warnings);
+	return lines;
+}
