@@ -238,22 +238,12 @@ static uint32_t innermost_scope(struct debug_info *info, uint32_t function, uint
 	return call ? call->value : function;
 }
 
-/* GCC splits a function in two, and may inline one half back into the other. The "call" is then at
- * the function's own name, and showing it would be a recursion that the source does not have. */
-static bool is_rejoined_half(Dwarf_Die *call, const struct symbols_frame *inner,
-                             const struct symbols_frame *outer)
-{
-	return inner->linkage == outer->linkage && outer->line == inner->decl_line &&
-	       die_number(call, DW_AT_call_column) == die_number(call, DW_AT_decl_column);
-}
-
 size_t debug_info_find(struct debug_info *info, uint64_t address, struct symbols_frame *frames,
                        uint64_t *start, uint64_t *end)
 {
 	const struct range *found = ranges_find(info->unit_ranges, address);
 	struct unit *unit = found ? &g_array_index(info->units, struct unit, found->value) : NULL;
 	struct symbols_frame frame = {0};
-	Dwarf_Die *call = NULL;
 	Dwarf_Line *row;
 	size_t count = 0;
 	int line;
@@ -279,12 +269,10 @@ size_t debug_info_find(struct debug_info *info, uint64_t address, struct symbols
 		die_names_function(info->names, &scope->die, &frame);
 		if (count == LOCATION_MAX_FRAMES)
 			memmove(frames, frames + 1, --count * sizeof(frames[0]));
-		if ((frame.function || scope->parent == NO_SCOPE) &&
-		    !(count && is_rejoined_half(call, &frames[count - 1], &frame)))
+		if (frame.function || scope->parent == NO_SCOPE)
 			frames[count++] = frame;
-		call = &scope->die;
-		frame.file = die_names_file(info->names, call, DW_AT_call_file);
-		frame.line = die_number(call, DW_AT_call_line);
+		frame.file = die_names_file(info->names, &scope->die, DW_AT_call_file);
+		frame.line = die_number(&scope->die, DW_AT_call_line);
 	}
 	return count;
 }

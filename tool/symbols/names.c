@@ -6,8 +6,8 @@
 #include <setjmp.h>
 #include <string.h>
 
-/* libiberty keeps its work on the stack, in proportion to the name. */
 #define MAX_MANGLED_BYTES 8192
+#define MAX_TEMPLATES_BY_REFERENCES 65536
 
 static bool is_clone_word(const char *word)
 {
@@ -85,12 +85,24 @@ static bool demangle(const char *linkage, struct output *output)
 	return cplus_demangle_v3_callback(linkage, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, output);
 }
 
+/* libiberty works on the stack, in proportion to the name's length, and to its templates (I) times its
+ * references (R, O). Its own limit, 1024 bytes, is less than real C++ needs. */
+static bool fits_the_stack(const char *linkage)
+{
+	size_t length = 0, templates = 0, references = 0;
+
+	for (; linkage[length]; length++) {
+		templates += linkage[length] == 'I';
+		references += linkage[length] == 'R' || linkage[length] == 'O';
+	}
+	return length <= MAX_MANGLED_BYTES && templates * references <= MAX_TEMPLATES_BY_REFERENCES;
+}
+
 char *name_demangled(const char *linkage)
 {
 	struct output output;
 
-	if (linkage[0] != '_' || (linkage[1] != 'Z' && linkage[1] != 'R') ||
-	    strlen(linkage) > MAX_MANGLED_BYTES)
+	if (linkage[0] != '_' || (linkage[1] != 'Z' && linkage[1] != 'R') || !fits_the_stack(linkage))
 		return g_strdup(linkage);
 	output.text = g_string_new(NULL);
 	if (!demangle(linkage, &output) || !output.text->len)

@@ -28,8 +28,8 @@ const char *store_string(struct store *store, const char *text)
 	if (!text)
 		return NULL;
 	if (strnlen(text, NAME_MAX_BYTES + 1) > NAME_MAX_BYTES)
-		text = cut = g_strndup(text, NAME_MAX_BYTES);
-	return g_string_chunk_insert_const(store->strings, text);
+		cut = g_strndup(text, NAME_MAX_BYTES);
+	return g_string_chunk_insert_const(store->strings, cut ? cut : text);
 }
 
 const char *store_take(struct store *store, char *text)

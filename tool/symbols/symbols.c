@@ -6,12 +6,10 @@
 #include "symbols/fetch.h"
 #include "symbols/perf_map.h"
 #include "symbols/seal.h"
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define JIT_KEY "jit"
-#define MAX_SOURCE_BYTES (64u << 20)
 
 struct answer {
 	uint64_t offset; /* first, as the table's key */
@@ -295,4 +293,12 @@ const uint8_t *symbols_code(struct symbols_module *module, uint64_t offset, uint
 		return NULL;
 	*machine = file->machine;
 	return elf_file_code(file, offset, size);
+}
+
+char *symbols_fetch_source(struct symbols_module *module, const char *path)
+{
+	if (!module->build->build_id || path[0] != '/')
+		return NULL;
+	return fetcher_get(module->dump->symbols->locator.fetcher, FETCH_SOURCE, module->build->build_id,
+	                   path);
 }

@@ -93,4 +93,7 @@ const char *symbols_warning(const struct symbols *symbols, size_t index);
  * where no file with the module's identity is at hand. */
 const uint8_t *symbols_code(struct symbols_module *module, uint64_t offset, uint64_t size, unsigned *machine);
 
+/* The path of a copy of one of the module's source files from debuginfod, to be freed; or NULL. */
+char *symbols_fetch_source(struct symbols_module *module, const char *path);
+
 #endif

@@ -118,10 +118,13 @@ static uint64_t demerit(const struct symbol *symbol)
 {
 	size_t length = strcspn(symbol->name, "@");
 	bool outdated = symbol->outdated || (symbol->name[length] && symbol->name[length + 1] != '@');
+	/* The vDSO's short names are the C library's too, and a call from one to the other is no recursion.
+	 */
+	size_t underscores = g_str_has_prefix(symbol->name, "__vdso_") ? 0 : strspn(symbol->name, "_");
 
 	return (uint64_t)(symbol->binding == STB_LOCAL) << 50 | (uint64_t)outdated << 49 |
-	       (uint64_t)MIN(strspn(symbol->name, "_"), 255) << 41 |
-	       (uint64_t)(symbol->binding == STB_WEAK) << 40 | MIN(length, UINT32_MAX);
+	       (uint64_t)MIN(underscores, 255) << 41 | (uint64_t)(symbol->binding == STB_WEAK) << 40 |
+	       MIN(length, UINT32_MAX);
 }
 
 /* The best of the symbols that start where `range` does and are at least as long. */
