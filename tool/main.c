@@ -11,6 +11,8 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{"export", export_command, "Write a profile as a page, or for another tool"},
+	{"annotate", annotate_command, "Show a function's samples by source line or instruction"},
+	{"seal", seal_command, "Keep the names in the dumps, so that they outlast a rebuild"},
 	{"list", list_command, "Show the events, and whether each opens here"},
 	{NULL, NULL, NULL},
 };
