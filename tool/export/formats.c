@@ -10,6 +10,10 @@
 const struct export_format export_formats[] = {
 	{"folded", "profile.folded", "*.folded *.collapsed *.txt",
          "one line for each stack, for flame graph tools", folded_write, true, false},
+	{"pprof", "profile.pb.gz", "*.pb.gz *.pprof *.pprof.gz *.pb *.prof",
+         "for `go tool pprof`, Pyroscope and Parca", pprof_write, true, true},
+	{"callgrind", "callgrind.out", "callgrind.out* *.callgrind", "for KCachegrind and callgrind_annotate",
+         callgrind_write, true, false},
 	{"csv", "counters.csv", "*.csv", "counter readings: time_s,pid,event,value", csv_write, false, false},
 	{0},
 };
