@@ -15,6 +15,13 @@ const struct export_format export_formats[] = {
 	{"callgrind", "callgrind.out", "callgrind.out* *.callgrind", "for KCachegrind and callgrind_annotate",
          callgrind_write, true, false},
 	{"csv", "counters.csv", "*.csv", "counter readings: time_s,pid,event,value", csv_write, false, false},
+	{"html", "profile.html", "*.html *.htm", "a page with a flame graph, tables and a timeline",
+         html_write, false, false},
+	{"svg", "flamegraph.svg", "*.svg", "a flame graph as a picture", svg_write, true, false},
+	{"firefox", "profile.firefox.json", "*firefox.json", "for the Firefox Profiler", firefox_write, false,
+         false},
+	{"speedscope", "profile.speedscope.json", "*speedscope.json *.speedscope", "for speedscope",
+         speedscope_write, true, false},
 	{0},
 };
 

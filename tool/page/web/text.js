@@ -22,7 +22,7 @@ export function durationText(ns) {
   /** @type {[number, string][]} */
   const units = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
   const unit = units.find(([size]) => ns >= size * 0.9995);
-  if (!unit) return `${Math.round(ns)} ns`;
+  if (!unit) return ns ? `${Math.round(ns)} ns` : '0';
   const value = ns / unit[0];
   return `${value >= 99.95 ? countText(value) : value.toPrecision(3)} ${unit[1]}`;
 }

@@ -80,7 +80,8 @@ function paintLane(pen, lane, top, width) {
     pen.fillStyle = themed(lane.counter === undefined ? STATES[index].key : 'counter');
     layer.forEach((weight, bin) => {
       if (!weight) return;
-      const whole = Math.max(lane.full, lane.layers.reduce((sum, other) => sum + other[bin], 0));
+      const full = lane.full * Math.min(1, (until - from) / ticks - bin);
+      const whole = Math.max(full, lane.layers.reduce((sum, other) => sum + other[bin], 0));
       const tall = Math.min(Math.max(height * weight / whole, 0.5), height - filled[bin]);
       filled[bin] += tall;
       pen.fillRect(edge(bin), top + 1 + height - filled[bin], edge(bin + 1) - edge(bin), tall);
@@ -186,5 +187,5 @@ export function drawLegend() {
     entries.push(makeButton('more', () => change({thread: -1}), offer));
   }
   refill(byId('legend'), entries);
-  byId('legend').hidden = !entries.length;
+  byId('legend').hidden = !entries.length || (!isWall() && byId('state').parentElement?.hidden === true);
 }
