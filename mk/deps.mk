@@ -6,6 +6,7 @@ LATER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 .PHONY: deps after-deps $(LATER_GOALS)
 deps:
 	@sh scripts/deps.sh $(LATER_GOALS)
+	@$(if $(filter test,$(LATER_GOALS)),$(MAKE) -s viewers || echo "Going on without the viewers from npm.")
 
 after-deps: deps
 	@$(MAKE) --no-print-directory $(LATER_GOALS)

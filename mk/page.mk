@@ -13,7 +13,10 @@ lint-page:
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_WEB)
 	tsc --project $(PAGE_WEB)
 
-viewers:
-	@mkdir -p $(BUILD)/viewers
-	npm install --prefix $(BUILD)/viewers --no-save --no-audit --no-fund --ignore-scripts --loglevel=error \
+# From their makers, through npm. Without them, the tests that need them skip.
+viewers: $(BUILD)/viewers/installed
+$(BUILD)/viewers/installed: mk/page.mk
+	@mkdir -p $(@D)
+	npm install --prefix $(@D) --no-save --no-audit --no-fund --ignore-scripts --loglevel=error \
 		speedscope@1.25.0 @firefox-devtools/profiler-cli@0.10.0
+	@touch $@
