@@ -80,9 +80,9 @@ static void build_boxes(struct graph *graph)
 	g_autoptr(GHashTable) boxes = index_map_new();
 
 	ARRAY_ADD(graph->boxes, graph->box_count, (struct box){.name = "all", .tone = TONE_MARKER});
-	for (enum side side = BEFORE; side < SIDES; side++)
-		if (graph->views[side])
-			merge_side(graph, side, names, boxes);
+	if (graph->views[BEFORE])
+		merge_side(graph, BEFORE, names, boxes);
+	merge_side(graph, AFTER, names, boxes);
 	for (uint32_t i = graph->box_count; i-- > 1;) {
 		struct box *box = &graph->boxes[i];
 

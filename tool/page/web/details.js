@@ -73,7 +73,7 @@ function hottestFunctions() {
   const {self} = sums.functions;
   return [
     make('h2', '', sums.matches ? 'Hottest matches' : 'Hottest functions'),
-    make('p', 'muted', 'By self. Choose one for its callers and callees.'),
+    make('p', 'muted', 'By self. Choose one to see its callers.'),
     ...ranked(self).filter(passesSearch).slice(0, HOTTEST_LISTED).map((fn) => detailEntry(profile.functions[fn],
       self[fn], sums.total[0], () => change({fn}))),
   ];

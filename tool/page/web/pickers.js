@@ -78,6 +78,9 @@ const pickers = [processPicker(), threadPicker(), labelPicker(), statePicker()];
 const contextTotals = new Float64Array(contexts.event.length);
 sampleRows.owner.forEach((context, row) => { contextTotals[context] += rowValues[row]; });
 
+/** @type {Map<string, {choices: string, kept: Uint8Array}>} The last answers, which a moving range needs again. */
+const keptCache = new Map();
+
 /**
  * For each context, 1 if it is of the chosen event and passes every picker that is not ignored.
  * @param {string[]} ignored
@@ -85,8 +88,13 @@ sampleRows.owner.forEach((context, row) => { contextTotals[context] += rowValues
 export function keptContexts(...ignored) {
   const clock = profile.events[state.event]?.clock;
   const active = pickers.filter(({key}) => state[key] >= 0 && !ignored.includes(key));
-  return Uint8Array.from(contexts.event, (event, c) => Number(
+  const choices = [state.event, ...active.map(({key}) => key + state[key])].join();
+  const cached = keptCache.get(ignored.join());
+  if (cached?.choices === choices) return cached.kept;
+  const kept = Uint8Array.from(contexts.event, (event, c) => Number(
     (event === state.event || event === clock) && active.every((p) => p.choicesOf(c).includes(state[p.key]))));
+  keptCache.set(ignored.join(), {choices, kept});
+  return kept;
 }
 
 /**
