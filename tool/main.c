@@ -10,7 +10,9 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{"report", report_command, "Show where the time went"},
 	{"export", export_command, "Write a profile as a page, or for another tool"},
+	{"info", info_command, "Show what a profile holds"},
 	{"annotate", annotate_command, "Show a function's samples by source line or instruction"},
 	{"seal", seal_command, "Keep the names in the dumps, so that they outlast a rebuild"},
 	{"list", list_command, "Show the events, and whether each opens here"},

@@ -85,6 +85,18 @@ char **cli_parse(const struct cli_command *command, const GOptionEntry *more, in
 	return operands;
 }
 
+bool cli_parse_percent(const char *option, const char *text, double *share, GError **error)
+{
+	char *end;
+	double percent = g_ascii_strtod(text, &end);
+	const char *rest = end + strspn(end, " ");
+
+	if (end == text || !(percent >= 0 && percent < 1e9) || (*rest && strcmp(rest, "%") != 0))
+		return cli_set_error(error, "%s %s is not a percentage; try 25%%", option, text);
+	*share = percent / 100;
+	return true;
+}
+
 static void G_GNUC_PRINTF(1, 0) say(const char *format, va_list arguments)
 {
 	g_autofree char *message = g_strdup_vprintf(format, arguments);

@@ -28,6 +28,9 @@ struct cli_command {
  * and exits with 0; a mistake prints and exits with STATUS_ERROR. */
 char **cli_parse(const struct cli_command *command, const GOptionEntry *more, int argc, char **argv);
 
+/* Reads "25%" or "25" as 0.25. The error names `option`. */
+bool cli_parse_percent(const char *option, const char *text, double *share, GError **error);
+
 /* These write "selfprof: MESSAGE" to standard error, through text_safe. Those that return give
  * STATUS_ERROR; cli_fail frees the error. */
 void cli_warn(const char *format, ...) G_GNUC_PRINTF(1, 2);

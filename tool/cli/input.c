@@ -59,7 +59,8 @@ static void warn_of(const GPtrArray *sentences)
 	for (guint i = 0; i < MIN(sentences->len, MOST_WARNINGS); i++)
 		cli_warn("%s", (const char *)sentences->pdata[i]);
 	if (sentences->len > MOST_WARNINGS)
-		cli_warn("and %u more such; `selfprof info` lists them", sentences->len - MOST_WARNINGS);
+		cli_warn("and %u more such; `selfprof info --json` lists them",
+		         sentences->len - MOST_WARNINGS);
 }
 
 void view_warn(const struct view *view)

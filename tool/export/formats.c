@@ -22,6 +22,8 @@ const struct export_format export_formats[] = {
          false},
 	{"speedscope", "profile.speedscope.json", "*speedscope.json *.speedscope", "for speedscope",
          speedscope_write, true, false},
+	{"json", "profile.json", "*.json", "functions, stacks, samples and counters, for scripts", json_write,
+         false, false},
 	{0},
 };
 

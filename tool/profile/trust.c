@@ -241,7 +241,7 @@ static void add_sentences(GArray *lines, const char *topic, const GPtrArray *sen
 	for (guint i = 0; i < MIN(sentences->len, MOST_SENTENCES); i++)
 		add_line(lines, topic, true, "%s", (const char *)sentences->pdata[i]);
 	if (sentences->len > MOST_SENTENCES)
-		add_line(lines, topic, true, "and %u more; `selfprof info` lists them",
+		add_line(lines, topic, true, "and %u more; `selfprof info --json` lists them",
 		         sentences->len - MOST_SENTENCES);
 }
 
