@@ -181,6 +181,8 @@ json_t *page_description(const struct page *page)
 {
 	const struct view *view = page->view;
 	const struct profile *profile = view->profile;
+	/* --event may name a counter, which the page shows beside any event. */
+	uint32_t event = view->event == PROFILE_NONE && profile->event_count ? 0 : view->event;
 	json_t *description = json_object();
 	const struct {
 		const char *key;
@@ -194,10 +196,10 @@ json_t *page_description(const struct page *page)
 		{"originNs", json_integer(page->origin_ns)},
 		{"tickNs", json_integer(page->tick_ns)},
 		{"ticks", json_integer(page->ticks)},
-		{"event", json_integer(optional(view->event))},
+		{"event", json_integer(optional(event))},
 		{"bySamples", json_boolean(view->value == VIEW_VALUE_SAMPLES)},
 		{"events", describe_events(profile)},
-		{"trust", view->event == PROFILE_NONE ? describe_trust(profile, PROFILE_NONE) : json_array()},
+		{"trust", event == PROFILE_NONE ? describe_trust(profile, PROFILE_NONE) : json_array()},
 		{"processes", describe_processes(profile)},
 		{"threads", describe_threads(profile)},
 		{"counters", describe_counters(profile)},

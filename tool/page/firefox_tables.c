@@ -98,7 +98,8 @@ static void write_functions(const struct site_tree *tree, json_t *strings, FILE 
 	/* A function has one file here: its own if a site is in that, and otherwise any site's. */
 	for (size_t i = 0; i < count; i++)
 		files[i] = lines[i] = PROFILE_NONE;
-	for (const struct site *site = tree->sites; site < tree->sites + tree->site_count; site++) {
+	for (uint32_t i = 0; i < tree->site_count; i++) {
+		const struct site *site = &tree->sites[i];
 		const struct function *function = site_tree_function(tree, site->function);
 		bool own = site->file != PROFILE_NONE &&
 		           g_str_equal(tree->files[site->file].path, function->file);

@@ -34,17 +34,21 @@ static void vote(struct thread_waits *waits, const struct sample *sample)
 static struct thread_waits *sum_waits(const struct profile *profile, uint32_t wall)
 {
 	struct thread_waits *threads = g_new0(struct thread_waits, profile->thread_count + 1);
-	const struct sample *end = profile->samples + profile->sample_count;
 
-	for (const struct sample *sample = profile->samples; sample < end; sample++) {
+	for (size_t i = 0; i < profile->sample_count; i++) {
+		const struct sample *sample = &profile->samples[i];
+
 		if (view_includes(profile, wall, sample))
 			threads[sample->thread].total += sample->weight;
 		if (is_blocked(sample))
 			vote(&threads[sample->thread], sample);
 	}
-	for (const struct sample *sample = profile->samples; sample < end; sample++)
+	for (size_t i = 0; i < profile->sample_count; i++) {
+		const struct sample *sample = &profile->samples[i];
+
 		if (is_blocked(sample) && sample->stack == threads[sample->thread].stack)
 			threads[sample->thread].under_stack += sample->weight;
+	}
 	return threads;
 }
 
