@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	{"report", report_command, "Show where the time went"},
 	{"export", export_command, "Write a profile as a page, or for another tool"},
+	{"diff", diff_command, "Compare two profiles, or gate on their difference"},
 	{"info", info_command, "Show what a profile holds"},
 	{"annotate", annotate_command, "Show a function's samples by source line or instruction"},
 	{"seal", seal_command, "Keep the names in the dumps, so that they outlast a rebuild"},

@@ -1,0 +1,44 @@
+/* Compares two profiles by function name, in absolute weight, and tells change from noise. */
+#ifndef SELFPROF_TOOL_COMPARE_H
+#define SELFPROF_TOOL_COMPARE_H
+
+#include "profile/view.h"
+
+/* How many standard deviations of sampling error count as noise. One total is one test; a table of
+ * functions is hundreds, and needs the wider margin. */
+#define TOTAL_SIGMAS 2.0
+#define FUNCTION_SIGMAS 3.0
+
+struct noise_model {
+	double run_share;   /* by which two runs of one program may differ, sampling aside */
+	double coarsest_ns; /* in wall time, how well a long wait is known; 0 for other events */
+};
+
+struct change {
+	struct amount before, after;
+};
+
+static inline double change_of(struct change change)
+{
+	return (double)change.after.weight - (double)change.before.weight;
+}
+
+/* The size of change that chance alone can give. */
+double noise_of(const struct noise_model *model, struct change change, double sigmas);
+
+struct function_change {
+	const char *name;
+	struct change self, total;
+};
+
+struct comparison {
+	struct noise_model model;
+	struct change total;
+	GArray *functions; /* of struct function_change, by falling size of change */
+};
+
+/* Both views have an event. Wall time leaves out what the report sets aside as idle, unless `keep_idle`. */
+struct comparison compare_views(const struct view *before, const struct view *after, double run_share,
+                                bool by_total, bool keep_idle);
+
+#endif
