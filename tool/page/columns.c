@@ -3,7 +3,7 @@
 #include "base/containers.h"
 #include "page/page.h"
 #include "page/tones.h"
-#include <stdlib.h>
+#include "profile/idle.h"
 #include <zlib.h>
 
 /* Zero is an empty column. */
@@ -25,7 +25,7 @@ struct rows {
 };
 
 struct contexts {
-	struct column event, thread, label_set, state;
+	struct column event, thread, label_set, state, idle;
 	GHashTable *pairs, *index;
 };
 
@@ -184,14 +184,14 @@ static void finish_rows(struct rows *rows, GByteArray *out)
 	FINISH(out, &rows->last, &rows->length, &rows->owner, &rows->item, &rows->weight, &rows->samples);
 }
 
-static uint32_t context_of(struct contexts *contexts, const struct sample *sample, unsigned state)
+static uint32_t context_of(struct contexts *contexts, const struct sample *sample, unsigned state, bool idle)
 {
 	uint64_t key = index_pair(sample->thread, sample->label_set);
 	uint32_t pair = index_map_get(contexts->pairs, key), context;
 
 	if (pair == INDEX_MISSING)
 		pair = index_map_put(contexts->pairs, key, g_hash_table_size(contexts->pairs));
-	key = index_pair(pair, sample->event * STATE_INDEXES + state);
+	key = index_pair(pair, (sample->event * STATE_INDEXES + state) << 1 | idle);
 	context = index_map_get(contexts->index, key);
 	if (context != INDEX_MISSING)
 		return context;
@@ -199,27 +199,41 @@ static uint32_t context_of(struct contexts *contexts, const struct sample *sampl
 	put(&contexts->thread, sample->thread);
 	put_optional(&contexts->label_set, sample->label_set);
 	put(&contexts->state, state);
+	put(&contexts->idle, idle);
 	return index_map_put(contexts->index, key, g_hash_table_size(contexts->index));
+}
+
+/* NULL without wall time. */
+static struct idle *find_idle_waits(const struct profile *profile)
+{
+	for (uint32_t event = 0; event < profile->event_count; event++)
+		if (profile->events[event].source == SELFPROF_SOURCE_WALL)
+			return idle_find(profile, event);
+	return NULL;
 }
 
 static void pack_samples(const struct page *page, const uint32_t *node_places, GByteArray *out)
 {
 	const struct profile *profile = page->view->profile;
 	struct contexts contexts = {.pairs = index_map_new(), .index = index_map_new()};
+	struct idle *idle = find_idle_waits(profile);
 	struct rows rows = rows_new();
 
 	for (size_t i = 0; i < profile->sample_count; i++) {
 		const struct sample *sample = &profile->samples[i];
 		const struct activity *activity = &profile->activities[sample->activity];
+		uint32_t context = context_of(&contexts, sample, state_index(activity),
+		                              sample_is_idle(profile, sample, idle));
 
 		add_row(page, &rows, sample->time_ns, activity->kind == WAIT_NONE ? 0 : sample->weight,
-		        (struct row){.owner = context_of(&contexts, sample, state_index(activity)),
+		        (struct row){.owner = context,
 		                     .item = node_places[site_tree_add(page->tree, sample)],
 		                     .weight = sample->weight});
 	}
+	idle_free(idle);
 	g_hash_table_unref(contexts.pairs);
 	g_hash_table_unref(contexts.index);
-	FINISH(out, &contexts.event, &contexts.thread, &contexts.label_set, &contexts.state);
+	FINISH(out, &contexts.event, &contexts.thread, &contexts.label_set, &contexts.state, &contexts.idle);
 	finish_rows(&rows, out);
 }
 

@@ -1,7 +1,6 @@
 /* The page's description of the profile: names, marks, and how far to trust it. */
 #include "base/containers.h"
 #include "cli/text.h"
-#include "page/idle.h"
 #include "page/page.h"
 #include "profile/trust.h"
 
@@ -85,15 +84,14 @@ static json_t *describe_processes(const struct profile *profile)
 
 static json_t *describe_threads(const struct profile *profile)
 {
-	g_autofree bool *idle = idle_pool_threads(profile);
 	json_t *list = json_array();
 
 	for (uint32_t i = 0; i < profile->thread_count; i++) {
 		const struct thread *thread = &profile->threads[i];
 
-		json_array_append_new(list, json_pack("{ss sI si sb}", "name", thread->name, "tid",
-		                                      (json_int_t)thread->tid, "process",
-		                                      (int)thread->process, "idle", idle[i]));
+		json_array_append_new(list,
+		                      json_pack("{ss sI si}", "name", thread->name, "tid",
+		                                (json_int_t)thread->tid, "process", (int)thread->process));
 	}
 	return list;
 }

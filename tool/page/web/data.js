@@ -24,7 +24,7 @@
  * @property {SampledEvent[]} events
  * @property {TrustLine[]} trust Where nothing was sampled.
  * @property {string[]} processes
- * @property {{name: string, tid: number, process: number, idle: boolean}[]} threads
+ * @property {{name: string, tid: number, process: number}[]} threads
  * @property {string[]} labels
  * @property {number[][]} labelSets
  * @property {string[]} functions
@@ -127,7 +127,9 @@ export const functions = {module: readIndexes(1), tone: readIndexes(), hue: read
 export const sites = {fn: readIndexes(), file: readIndexes(1), line: readIndexes()};
 export const nodes = readNodes();
 /** A context is all that the pickers can tell apart. */
-export const contexts = {event: readIndexes(), thread: readIndexes(), labelSet: readIndexes(1), state: readIndexes()};
+export const contexts = {
+  event: readIndexes(), thread: readIndexes(), labelSet: readIndexes(1), state: readIndexes(), idle: readIndexes(),
+};
 /** The owner is a context and the item is a node. */
 export const sampleRows = readRows();
 /** The owner is a process and the item is a counter. */

@@ -1,11 +1,15 @@
 // What the timeline shows: lanes of threads and of counters, each cut into bins of time.
 import {FIRST_WAIT, STATES, contexts, partWithin, profile, readingRows, sampleRows} from './data.js';
-import {IDLE_THREADS, keptContexts} from './pickers.js';
-import {chosenRange, isWall, state} from './state.js';
+import {keptContexts} from './pickers.js';
+import {chosenRange, state} from './state.js';
+import {indexesInUse} from './sums.js';
 import {plural} from './text.js';
 
 /** Threads beyond the busiest share one lane. */
 const MAX_THREAD_LANES = 64;
+/** So do threads that are idle for this share of their time, if there are enough of them. */
+const IDLE_SHARE = 0.9;
+const MIN_IDLE_THREADS = 3;
 
 /**
  * @typedef {object} Lane
@@ -50,18 +54,22 @@ function tallestBin(layers) {
 }
 
 /**
- * The threads that have samples, those that ran longest first.
+ * The threads that have samples, those that ran longest first: the busy, and the idle that share a lane.
  * @param {Uint8Array} kept
  */
-function threadsByWork(kept) {
-  /** @type {Float64Array} */
-  const work = new Float64Array(profile.threads.length).fill(-1);
+function rankThreads(kept) {
+  const [total, running, waiting] = [0, 1, 2].map(() => new Float64Array(profile.threads.length));
   sampleRows.owner.forEach((context, row) => {
     if (!kept[context]) return;
     const thread = contexts.thread[context];
-    work[thread] = Math.max(work[thread], 0) + (contexts.state[context] < FIRST_WAIT ? sampleRows.weight[row] : 0);
+    total[thread] += sampleRows.weight[row];
+    if (contexts.state[context] < FIRST_WAIT) running[thread] += sampleRows.weight[row];
+    if (contexts.idle[context]) waiting[thread] += sampleRows.weight[row];
   });
-  return [...work.keys()].filter((thread) => work[thread] >= 0).sort((a, b) => work[b] - work[a]);
+  const threads = indexesInUse(total).sort((a, b) => running[b] - running[a]);
+  const isIdle = (/** @type {number} */ t) => waiting[t] >= IDLE_SHARE * total[t] && t !== state.thread;
+  const idle = threads.filter(isIdle);
+  return idle.length < MIN_IDLE_THREADS ? {busy: threads, idle: []} : {busy: threads.filter((t) => !isIdle(t)), idle};
 }
 
 /**
@@ -71,7 +79,8 @@ function threadsByWork(kept) {
 export function threadLanes(bins) {
   const timed = profile.events[state.event]?.timed;
   const binNs = bins.ticks * profile.tickNs;
-  const threads = threadsByWork(keptContexts('thread', 'state', 'label'));
+  const {busy, idle} = rankThreads(keptContexts('thread', 'state', 'label', 'idle'));
+  const several = busy.length + idle.length > 1;
   /** @type {Lane[]} */
   const lanes = [];
   /** @type {Lane[]} */
@@ -79,28 +88,25 @@ export function threadLanes(bins) {
   /** @type {(name: string, members: number[], choice?: number) => Lane} */
   const addLane = (name, members, choice) => {
     const layers = STATES.map(() => new Float64Array(bins.count));
-    const lane = {name, choice, height: threads.length > 1 ? 19 : 38, layers, full: 0, timed};
+    const lane = {name, choice, height: several ? 19 : 38, layers, full: 0, timed};
     for (const thread of members) laneOf[thread] = lane;
     lanes.push(lane);
     return lane;
   };
-  const isFolded = (/** @type {number} */ t) => isWall() && profile.threads[t].idle && t !== state.thread;
-  const busy = threads.filter((thread) => !isFolded(thread));
   const others = busy.slice(MAX_THREAD_LANES).filter((thread) => thread !== state.thread);
-  const idle = threads.filter(isFolded);
-  const overview = threads.length > 1 ? Object.assign(addLane('Selected threads', []), {height: 34}) : null;
+  const overview = several ? Object.assign(addLane('Selected threads', []), {height: 34}) : null;
   busy.forEach((thread, place) => {
     const {name, tid} = profile.threads[thread];
     if (place < MAX_THREAD_LANES || thread === state.thread) addLane(`${name} ${tid}`, [thread], thread);
   });
   const shared = [overview];
   if (others.length) shared.push(addLane(plural(others.length, 'other thread'), others));
-  if (idle.length) shared.push(addLane(plural(idle.length, 'idle thread'), idle, IDLE_THREADS));
+  if (idle.length) shared.push(addLane(plural(idle.length, 'idle thread'), idle));
 
-  const [kept, selected] = [keptContexts('thread'), keptContexts()];
+  const [kept, selected] = [keptContexts('thread', 'idle'), keptContexts()];
   sampleRows.owner.forEach((context, row) => {
-    if (!kept[context]) return;
     const weight = sampleRows.weight[row];
+    if (!kept[context] || !weight) return;
     // A clock's sample stands for the period before it. Drawn as an instant, steady work would look striped.
     const period = timed ? weight / sampleRows.samples[row] / profile.tickNs : 0;
     const length = Math.max(sampleRows.length[row], period);

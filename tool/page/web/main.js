@@ -15,7 +15,7 @@ import {drawLaneNames, drawLanes, drawLegend} from './timeline.js';
 /** @typedef {import('./state.js').StateKey} StateKey */
 
 /** @type {StateKey[]} */
-const PICKED = ['event', 'process', 'thread', 'label', 'state'];
+const PICKED = ['event', 'process', 'thread', 'label', 'state', 'idle'];
 /** @type {StateKey[]} */
 const SELECTION = [...PICKED, 'range'];
 const TABS = ['flame', 'functions', 'lines', 'waits'];

@@ -1,9 +1,9 @@
-// The pickers for process, thread, label and state, and which contexts they keep.
+// The pickers for process, thread, label, state and idle waits, and which contexts they keep.
 import {FIRST_WAIT, STATES, contexts, profile, sampleRows} from './data.js';
 import {byId, inputById} from './dom.js';
-import {change, isWall, state} from './state.js';
+import {change, state} from './state.js';
 import {ranked, rowValues, sums} from './sums.js';
-import {plural, valueText} from './text.js';
+import {valueText} from './text.js';
 
 /** A menu of more entries than this is slow to open and no use to read; the heaviest are listed. */
 const MAX_OPTIONS = 2000;
@@ -11,23 +11,23 @@ const MAX_OPTIONS = 2000;
 /**
  * A picker's choices overlap: a context belongs to its thread, and also to all threads of that name.
  * @typedef {object} Picker
- * @property {'process' | 'thread' | 'label' | 'state'} key
+ * @property {'process' | 'thread' | 'label' | 'state' | 'idle'} key
  * @property {string} all
  * @property {string[]} names
  * @property {(context: number) => number[]} choicesOf
  * @property {(choice: number) => number} [rank] Choices are listed by rising rank, then by falling weight.
  */
 
-export const idleThreadCount = profile.threads.filter((thread) => thread.idle).length;
+/** The idle picker's choices, which are the values of a context's `idle`. */
+export const NOT_IDLE = 0;
+export const IDLE = 1;
 
-/** The thread picker's choices are the threads, then these two, then the names that threads share. */
-export const BUSY_THREADS = profile.threads.length;
-export const IDLE_THREADS = BUSY_THREADS + 1;
-
-/** @returns {Picker} */
+/**
+ * Its choices are the threads, then the names that threads share.
+ * @returns {Picker}
+ */
 function threadPicker() {
   const names = profile.threads.map((thread) => `${thread.name} ${thread.tid}`);
-  names.push('All but idle', plural(idleThreadCount, 'idle thread'));
   /** @type {Map<string, number[]>} */
   const namesakes = new Map();
   const choices = profile.threads.map((thread, index) => {
@@ -39,10 +39,9 @@ function threadPicker() {
     for (const member of members) choices[member].push(names.length);
     names.push(`${name} ×${members.length}`);
   }
-  if (idleThreadCount) profile.threads.forEach((t, index) => choices[index].push(t.idle ? IDLE_THREADS : BUSY_THREADS));
   return {
     key: 'thread', all: 'All', names, choicesOf: (c) => choices[contexts.thread[c]],
-    rank: (choice) => (choice < BUSY_THREADS ? Infinity : Math.min(choice, IDLE_THREADS + 1)),
+    rank: (choice) => Number(choice < profile.threads.length),
   };
 }
 
@@ -72,7 +71,16 @@ function processPicker() {
   return {key: 'process', all: 'All', names: profile.processes, choicesOf: (c) => choices[contexts.thread[c]]};
 }
 
-const pickers = [processPicker(), threadPicker(), labelPicker(), statePicker()];
+/** @returns {Picker} */
+function idlePicker() {
+  const choices = [[NOT_IDLE], [IDLE]];
+  return {
+    key: 'idle', all: 'Included', names: ['Left out', 'Only these'], choicesOf: (c) => choices[contexts.idle[c]],
+    rank: (choice) => choice,
+  };
+}
+
+const pickers = [processPicker(), threadPicker(), labelPicker(), statePicker(), idlePicker()];
 
 /** For each context, over the whole profile. */
 const contextTotals = new Float64Array(contexts.event.length);
@@ -127,9 +135,11 @@ export function eventTotal() {
   return eventContexts().reduce((sum, keep, c) => sum + keep * contextTotals[c], 0);
 }
 
-/** The pickers' first choices. Idle pools start hidden, and the timeline says so. */
+/** The pickers' first choices. As in the report, idle waits are left out, unless there is nothing else. */
 export function firstChoices() {
-  return {process: -1, label: -1, state: -1, thread: isWall() && idleThreadCount ? BUSY_THREADS : -1};
+  const kept = eventContexts();
+  const has = (/** @type {number} */ idle) => kept.some((keep, c) => keep && contexts.idle[c] === idle);
+  return {process: -1, thread: -1, label: -1, state: -1, idle: has(IDLE) && has(NOT_IDLE) ? NOT_IDLE : -1};
 }
 
 /** Lists the choices that the event has. Their order then stays put while the selection changes. */
@@ -138,7 +148,7 @@ export function listChoices() {
   for (const picker of pickers) {
     const totals = sumChoices(picker, kept, contextTotals);
     const {rank = () => 0} = picker;
-    const choices = ranked(totals).sort((a, b) => rank(a) - rank(b) || 0).slice(0, MAX_OPTIONS);
+    const choices = ranked(totals).sort((a, b) => rank(a) - rank(b)).slice(0, MAX_OPTIONS);
     const select = byId(picker.key);
     select.replaceChildren(new Option(picker.all, '-1'), ...choices.map((choice) => new Option('', `${choice}`)));
     const oneLabel = picker.key === 'label' && choices.some((choice) => choice < profile.labels.length);
@@ -156,7 +166,8 @@ export function drawPickers() {
     if (![...select.options].some((option) => option.value === chosen)) select.add(new Option('', chosen));
     for (const option of [...select.options].slice(1)) {
       const choice = Number(option.value);
-      const text = `${picker.names[choice]} (${totals[choice] ? valueText(totals[choice]) : 'none'})`;
+      const amount = picker.key === 'idle' && choice === NOT_IDLE ? '' : ` (${valueText(totals[choice])})`;
+      const text = picker.names[choice] + amount;
       if (option.textContent !== text) option.textContent = text;
     }
     select.value = chosen;
@@ -170,8 +181,7 @@ export function setUpPickers() {
   /** @type {HTMLElement} */ (events.parentElement).hidden = !profile.events.length;
   events.addEventListener('change', () => {
     state.event = Number(events.value);
-    const thread = state.thread < 0 || state.thread === BUSY_THREADS ? firstChoices().thread : state.thread;
-    change({event: state.event, state: -1, thread});
+    change({event: state.event, state: -1, idle: firstChoices().idle});
   });
   for (const {key} of pickers) {
     byId(key).addEventListener('change', () => change({[key]: Number(inputById(key).value)}));

@@ -10,6 +10,7 @@ export const state = {
   thread: -1,
   label: -1,
   state: -1,
+  idle: -1,
   range: /** @type {Span | null} */ (null),
   window: /** @type {Span} */ ([0, profile.ticks]),
   tab: 'flame',

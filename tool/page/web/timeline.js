@@ -2,9 +2,9 @@
 import {STATES, profile} from './data.js';
 import {byId, fitText, freshCanvas, make, makeButton, makeSwatch, refill, themed} from './dom.js';
 import {Bins, counterLanes, counterTotals, keptMarks, threadLanes} from './lanes.js';
-import {BUSY_THREADS, choiceTotals, firstChoices, idleThreadCount} from './pickers.js';
+import {IDLE, NOT_IDLE, choiceTotals} from './pickers.js';
 import {change, isWall, state} from './state.js';
-import {countText, durationText, percentText, plural, timeText, valueText} from './text.js';
+import {countText, durationText, percentText, timeText, valueText} from './text.js';
 
 /** @typedef {import('./lanes.js').Lane} Lane */
 
@@ -147,7 +147,7 @@ export function describePoint(x, y) {
  */
 function choiceButton(className, key, choice, ...children) {
   const pressed = state[key] === choice;
-  const button = makeButton(className, () => change({[key]: pressed ? firstChoices()[key] : choice}), ...children);
+  const button = makeButton(className, () => change({[key]: pressed ? -1 : choice}), ...children);
   button.setAttribute('aria-pressed', `${pressed}`);
   return button;
 }
@@ -182,10 +182,9 @@ export function drawLegend() {
     choiceButton('', 'state', index, makeSwatch(themed(key)), `${name} `,
       make('span', 'muted', `${valueText(totals[index])}, ${percentText(totals[index], whole)}`)),
   ] : []));
-  if (isWall() && state.thread === BUSY_THREADS) {
-    const offer = `${plural(idleThreadCount, 'idle thread')} left out. Include`;
-    entries.push(makeButton('more', () => change({thread: -1}), offer));
-  }
+  const leftOut = state.idle === NOT_IDLE && choiceTotals('idle')[IDLE];
+  const includeIdle = () => change({idle: -1});
+  if (leftOut) entries.push(makeButton('more', includeIdle, `Include ${valueText(leftOut)} of idle waits`));
   refill(byId('legend'), entries);
   byId('legend').hidden = !entries.length || (!isWall() && byId('state').parentElement?.hidden === true);
 }
