@@ -6,9 +6,10 @@
 #include "export/export.h"
 #include "page/assets.h"
 #include "page/tones.h"
+#include "profile/idle.h"
 #include "profile/trust.h"
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 /* In pixels. web/svg-zoom.js fits names by the same rule. */
 #define WIDTH 1200
@@ -35,6 +36,8 @@ struct graph {
 	const void *data;
 	struct box *boxes; /* a parent precedes its children */
 	uint32_t box_count;
+	struct idle *idle; /* the waits to leave out, or NULL */
+	uint64_t idle_ns;
 	GPtrArray *heading;
 };
 
@@ -42,7 +45,7 @@ struct graph {
 static void merge_side(struct graph *graph, enum side side, GHashTable *names, GHashTable *boxes)
 {
 	const struct profile *profile = graph->views[side]->profile;
-	struct tally *tally = tally_new(profile, graph->views[side]->event, NULL, NULL);
+	struct tally *tally = tally_new(profile, graph->views[side]->event, sample_is_not_idle, graph->idle);
 	struct call_tree *tree = call_tree_new(profile, tally, CALL_TREE_STATES | CALL_TREE_BY_NAME);
 	g_autofree uint8_t *tones = function_tones(profile);
 	g_autofree uint32_t *box_of = g_new0(uint32_t, tree->count);
@@ -206,12 +209,24 @@ G_GNUC_PRINTF(2, 3) static void print_markup(FILE *out, const char *format, ...)
 	fputs(text, out);
 }
 
+/* As much of a name's beginning as fits, to be freed. */
+static char *label_of(const char *name, long columns)
+{
+	g_autofree char *start = NULL;
+
+	if (g_utf8_strlen(name, -1) <= columns)
+		return g_strdup(name);
+	if (columns < 3)
+		return g_strdup("");
+	start = g_utf8_substring(name, 0, columns - 1);
+	return g_strconcat(start, "\u2026", NULL);
+}
+
 static void draw_box(const struct graph *graph, const struct box *box, unsigned top, FILE *out)
 {
 	double x = MARGIN + pixels(graph, box->left), width = pixels(graph, box->width);
-	int columns = (width - 6) / CHARACTER_WIDTH;
 	g_autofree char *amount = amount_text(graph, box);
-	g_autofree char *label = columns < 5 ? g_strdup("") : text_fit(box->name, columns);
+	g_autofree char *label = label_of(box->name, (width - 6) / CHARACTER_WIDTH);
 	unsigned y = top + box->depth * ROW_HEIGHT;
 
 	print_markup(out,
@@ -271,6 +286,9 @@ static void compose_heading(struct graph *graph)
 		add_heading(graph, "%s: %s in %s sample%s. Callees are below their callers.", event,
 		            text_weight(total.weight, after->profile->events[after->event].unit).text,
 		            text_count(total.samples).text, text_plural(total.samples));
+		if (graph->idle_ns)
+			add_heading(graph, "%s of idle waits is left out; the page has it.",
+			            text_duration(graph->idle_ns).text);
 	}
 	add_warnings(graph, AFTER, before ? "After. " : "");
 }
@@ -307,10 +325,29 @@ static void draw_graph(struct graph *graph, FILE *out)
 	g_free(graph->boxes);
 }
 
+/* As the report does: whoever names a thread or a function wants to see its waits, idle or not. */
+static void set_idle_aside(struct graph *graph, const struct view *view)
+{
+	const struct profile *profile = view->profile;
+	struct tally *tally;
+
+	if (profile->events[view->event].source != SELFPROF_SOURCE_WALL ||
+	    strstr(profile->filter, "--thread") || strstr(profile->filter, "--focus"))
+		return;
+	graph->idle = idle_find(profile, view->event);
+	tally = tally_new(profile, view->event, sample_is_idle, graph->idle);
+	graph->idle_ns = tally->total.weight;
+	tally_free(tally);
+}
+
 bool svg_write(const struct view *view, FILE *out, GError **error)
 {
+	struct graph graph = {.views[AFTER] = view};
+
 	(void)error;
-	draw_graph(&(struct graph){.views[AFTER] = view}, out);
+	set_idle_aside(&graph, view);
+	draw_graph(&graph, out);
+	idle_free(graph.idle);
 	return true;
 }
 

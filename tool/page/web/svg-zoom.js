@@ -24,8 +24,8 @@ function zoomSvg(target) {
     box.rect.setAttribute('x', `${x}`);
     box.rect.setAttribute('width', `${overlap * scale}`);
     box.text.setAttribute('x', `${x + 3}`);
-    const label = box.name.length > columns ? `${box.name.slice(0, columns - 3)}...` : box.name;
-    box.text.textContent = columns < 5 ? '' : label;
+    const cut = columns < 3 ? '' : `${box.name.slice(0, columns - 1)}…`;
+    box.text.textContent = box.name.length <= columns ? box.name : cut;
   }
 }
 
