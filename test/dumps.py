@@ -89,7 +89,8 @@ def elf_with(names, machine):
                              len(data), link, info, 4, entry_size)
         body += data + bytes(-len(data) % 8)
     note_at, end = CODE + FUNCTION_SIZE * len(names), CODE + len(body)
-    head = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 3, machine, 1, 0, 64, end, 0, 64, 56, 2, 64, 6, 5)
+    head = struct.pack("<16sHHIQQQ", b"\x7fELF\2\1\1", 3, machine, 1, 0, 64, end)
+    head += struct.pack("<IHHHHHH", 0, 64, 56, 2, 64, 6, 5)
     head += struct.pack("<IIQQQQQQ", 1, 5, 0, 0, 0, end, end, 4096)
     head += struct.pack("<IIQQQQQQ", 4, 4, note_at, note_at, note_at, len(note), len(note), 4)
     return head.ljust(CODE, b"\0") + body + table, build_id

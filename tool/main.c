@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command {
 	const char *name;
@@ -68,10 +69,22 @@ static int run(int argc, char **argv)
 	return dispatch(argc - 1, argv + 1);
 }
 
+/* GLib reports a failed allocation as a fatal error, and would then dump core. */
+static void exit_on_fatal_error(const char *domain, GLogLevelFlags level, const char *message, void *unused)
+{
+	if (!strstr(message, "allocat")) {
+		g_log_default_handler(domain, level, message, unused);
+		return;
+	}
+	fputs("selfprof: out of memory; name fewer dumps, or raise the limit (ulimit -v)\n", stderr);
+	_exit(STATUS_ERROR);
+}
+
 int main(int argc, char **argv)
 {
 	int status;
 
+	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, exit_on_fatal_error, NULL);
 	cli_survive_closed_pipes();
 	status = run(argc, argv);
 	if (fflush(stdout) && errno != EPIPE)

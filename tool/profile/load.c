@@ -69,6 +69,7 @@ static void align_and_sort(GArray *candidates)
 			continue;
 		if (dump->to_realtime_ns - before->to_realtime_ns + CLOCK_JITTER_NS < 2 * CLOCK_JITTER_NS ||
 		    (before->header.pid == dump->header.pid &&
+		     before->header.sequence != dump->header.sequence &&
 		     before->header.image_start_ns == dump->header.image_start_ns))
 			dump->to_realtime_ns = before->to_realtime_ns;
 	}
