@@ -133,7 +133,7 @@ static int find_cache(const char *name, struct event_spec *spec)
 	if (*name || !(caches[cache].operations >> operation & 1))
 		return -ESRCH;
 	name_cache(spec->name, sizeof(spec->name), cache, operation, misses);
-	return found(spec, PERF_TYPE_HW_CACHE, cache | operation << 8 | (unsigned)misses << 16,
+	return found(spec, PERF_TYPE_HW_CACHE, cache | operation << 8 | (misses ? 0x10000 : 0),
 	             caches[cache].periods[misses]);
 }
 

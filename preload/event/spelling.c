@@ -26,10 +26,10 @@ bool spelling_same(const char *a, const char *b)
 
 bool spelling_contains(const char *text, const char *part)
 {
-	while (!spelling_after(text, part))
-		if (!*text++)
-			return false;
-	return true;
+	for (; *text; text++)
+		if (spelling_after(text, part))
+			return true;
+	return false;
 }
 
 char *spelling_trim(char *text)

@@ -22,10 +22,9 @@ static void make_key(void)
 	have_key = pthread_key_create(&key, release) == 0;
 }
 
-int api_fail(int error, const char *cause)
+void api_note(const char *cause)
 {
 	last = cause;
-	return -error;
 }
 
 struct why api_why(void)

@@ -52,8 +52,15 @@ struct selfprof_event {
 
 /* error.c */
 
-/* Notes a constant explanation, and returns -error. Signal-safe. */
-int api_fail(int error, const char *cause);
+/* Notes a constant explanation. Signal-safe. */
+void api_note(const char *cause);
+
+static inline int api_fail(int error, const char *cause)
+{
+	api_note(cause);
+	return -error;
+}
+
 /* The thread's buffer for an explanation, which selfprof_event_error then gives. Use it only to fail. */
 struct why api_why(void);
 

@@ -17,7 +17,7 @@ struct selfprof_event_list *selfprof_event_list_open(const char *names,
 {
 	struct selfprof_event_list *list = calloc(1, sizeof(*list));
 	struct event_spec *specs = calloc(LIST_MAX, sizeof(*specs));
-	struct selfprof_event_opts opts;
+	struct selfprof_event_opts opts = {0};
 	int result = list && specs ? request_options(given, &opts) : api_fail(ENOMEM, "out of memory");
 
 	if (list && result == 0 && (result = events_parse(names, specs, LIST_MAX)) > 0) {

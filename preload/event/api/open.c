@@ -24,8 +24,8 @@ static int open_target(struct selfprof_event *event, struct target target, int g
 	struct perf_event_attr *attr = &event->attr, asked = *attr;
 
 	/* Closing is not enough: a forked child's copy would keep the event alive, and its signal would end
-	 * the new image. */
-	if (close_on_exec && event->signal && !attr->enable_on_exec && target.tid > 0 &&
+	 * the new image. An inherited event is meant to last through its children's execs. */
+	if (close_on_exec && event->signal && !attr->enable_on_exec && !attr->inherit && target.tid > 0 &&
 	    sys(tgkill, event->opener, target.tid, 0) == 0)
 		asked.remove_on_exec = 1;
 

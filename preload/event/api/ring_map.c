@@ -50,7 +50,7 @@ static int map_buffer(struct selfprof_ring *ring, struct slot *slot)
 			"the kernel refuses the ring; an inherited event's group needs opts.cpus for one");
 	if (sys_failed(mapped))
 		return api_fail(
-			(int)-mapped,
+			mapped == -EPERM ? EPERM : ENOMEM,
 			"no more memory can be locked for a ring; lower opts.ring_size, or raise `ulimit -l` or kernel.perf_event_mlock_kb");
 	buffers[ring->buffer_count++] = (struct buffer){.target = slot->target,
 	                                                .fd = slot->fd,
