@@ -35,6 +35,7 @@ def test_the_default_report_is_one_screen_that_opens_with_trust(run):
                          "CPU 1.00 s sampled of 1.00 s used (100.0%); 100 ms of it is system time",
                          "Rate 925 samples at 1000 Hz of task-clock, from perf events", "Stacks 100.0% whole",
                          "Lost no samples"]
+    assert "60.0% 600 ms worker (102) store (100.0%)" in lines
     assert "30.0% 300 ms request=search scan (100.0%)" in lines and len(lines) < 24
 
 
@@ -91,7 +92,8 @@ def test_the_process_tree_shows_commands_and_endings(tmp_path):
     Dump(pid=11, ppid=10, program="make", start=2 * MS, flags=0).write(tmp_path / "3.sprof")
     Dump(pid=13, ppid=10, program="true", start=3 * MS, flags=0).write(tmp_path / "4.sprof")
     Dump(pid=12, ppid=11, program="cc", start=4 * MS, flags=0, state=dumps.OPEN).write(tmp_path / "5.sprof")
-    rows = [line[line.index(" 1"):] for line in selfprof("report", tmp_path).stdout.splitlines()[-5:]]
+    tree = selfprof("report", tmp_path).stdout
+    rows = [line[line.index(" 1"):] for line in tree.splitlines()[-5:]]
     assert rows == [" 10  exit 3    sh -c 'make; true'", " 11  exec        sh (forked)",
                     " 11  exit 0      make", " 12  abruptly      cc", " 13  exit 0      true"]
     summary = json.loads(selfprof("info", "--json", tmp_path).stdout)
@@ -164,6 +166,7 @@ def test_wall_time_is_running_and_waiting_together(waiting):
 
 def test_idle_pools_and_joins_do_not_bury_the_waits(waiting):
     text = report(waiting)
+    assert "52.0 s accounted for, of 52.0 s that the threads lived" in text
     assert "62.5% 1.00 s blocked on a lock\n25.0% 400 ms blocked on I/O" in text
     assert ("Waiting in\n62.5% 1.00 s 1 lock futex pthread_mutex_lock < update < start\n"
             "25.0% 400 ms 1 I/O read read < fetch < main\n") in text

@@ -46,7 +46,7 @@ static void run(int (*command)(int, char **), const char *options, int fd)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static int fd = -1;
-	g_autofree uint8_t *bytes = memcpy(g_malloc(size + 1), data, size);
+	uint8_t *bytes = memcpy(g_malloc(size + 1), data, size);
 
 	if (fd < 0) {
 		fd = memfd_create("dump", 0);
@@ -56,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	mend_checksums(bytes, size);
 	if (ftruncate(fd, 0) || pwrite(fd, bytes, size, 0) != (ssize_t)size)
 		abort();
+	g_free(bytes);
 	run(report_command, "", fd);
 	switch (size % 4) {
 	case 0:

@@ -4,6 +4,7 @@
 #include "cli/text.h"
 #include "profile/loader.h"
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { FOCUSED = 1, IGNORED = 2 };
@@ -23,7 +24,7 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
 	end += strspn(end, " ");
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
 		if (!g_ascii_strcasecmp(end, units[i].name) && value * units[i].ns < 0x1p62) {
-			*nanoseconds = value * units[i].ns + 0.5;
+			*nanoseconds = llround(value * units[i].ns);
 			return true;
 		}
 	}

@@ -66,7 +66,7 @@ static uint32_t *find_members(const struct profile *profile, struct spread *spre
 
 static void share_among_callers(const struct profile *profile, struct shares *shares)
 {
-	struct shares functions = {.index = shares->index};
+	struct shares functions = {g_new0(struct share, 1), 0, shares->index};
 	g_autofree size_t *counted = g_new0(size_t, profile->function_count + 1);
 
 	g_hash_table_remove_all(shares->index);
@@ -117,7 +117,7 @@ struct spread *spread_new(const struct profile *profile, uint32_t event, bool to
 {
 	struct spread *spread = g_new0(struct spread, 1);
 	g_autoptr(GHashTable) index = index_map_new();
-	struct shares shares = {.index = index};
+	struct shares shares = {g_new0(struct share, 1), 0, index};
 	g_autofree uint32_t *members = NULL;
 
 	spread->by_rank = profile_has_ranks(profile);
@@ -137,8 +137,7 @@ struct spread *spread_new(const struct profile *profile, uint32_t event, bool to
 	}
 	if (total)
 		share_among_callers(profile, &shares);
-	if (shares.count)
-		qsort(shares.items, shares.count, sizeof(*shares.items), compare_shares);
+	qsort(shares.items, shares.count, sizeof(*shares.items), compare_shares);
 	for (size_t first = 0, end = 0; first < shares.count; first = end) {
 		while (end < shares.count && shares.items[end].what == shares.items[first].what)
 			end++;

@@ -40,6 +40,11 @@ struct profile *profile_new(const struct profile_options *options)
 {
 	struct profile *profile = g_new0(struct profile, 1);
 
+	/* These may stay empty, and must still be arrays that can be pointed into. */
+	profile->samples = g_new(struct sample, 1);
+	profile->threads = g_new(struct thread, 1);
+	profile->marks = g_new(struct mark, 1);
+	profile->readings = g_new(struct reading, 1);
 	profile->title = profile->filter = "";
 	profile->notes = g_ptr_array_new();
 	profile->warnings = g_ptr_array_new();

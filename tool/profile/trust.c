@@ -120,6 +120,19 @@ static void add_rate(GArray *lines, const struct trust *trust, const struct even
 	add_line(lines, "Rate", few || timer, "%s", text->str);
 }
 
+static void add_waits(GArray *lines, const struct profile *profile, const struct trust *trust,
+                      const struct event *wall)
+{
+	uint64_t life_ns = 0;
+
+	for (uint32_t i = 0; i < profile->thread_count; i++)
+		life_ns += profile->threads[i].end_ns - profile->threads[i].start_ns;
+	add_line(lines, "Wall", trust->totals.weight < 0.9 * life_ns - 5e7,
+	         "%s accounted for, of %s that the threads lived (%s); waits were looked for every %s",
+	         text_duration(trust->totals.weight).text, text_duration(life_ns).text,
+	         text_percent(trust->totals.weight, life_ns).text, text_duration(wall->period).text);
+}
+
 static void add_stacks(GArray *lines, const struct trust *trust)
 {
 	static const char *const causes[8] = {
@@ -268,6 +281,8 @@ GArray *trust_lines(const struct profile *profile, uint32_t event)
 		         "%s sample%s for %s %s, from perf events", text_count(trust.totals.samples).text,
 		         text_plural(trust.totals.samples), text_count(trust.totals.weight).text,
 		         profile->events[event].name);
+	if (event != PROFILE_NONE && profile->events[event].source == SELFPROF_SOURCE_WALL)
+		add_waits(lines, profile, &trust, &profile->events[event]);
 	if (trust.totals.weight)
 		add_stacks(lines, &trust);
 	add_lost(lines, profile, &trust);

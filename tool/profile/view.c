@@ -10,6 +10,7 @@ struct tally *tally_new(const struct profile *profile, uint32_t event, sample_te
 	g_autofree uint32_t *running = g_new0(uint32_t, profile->stack_count); /* entry + 1, for activity 0 */
 	g_autoptr(GHashTable) others = index_map_new();
 
+	tally->entries = g_new0(struct tally_entry, 1);
 	for (size_t i = 0; i < profile->sample_count; i++) {
 		const struct sample *sample = &profile->samples[i];
 		uint64_t key = index_pair(sample->stack, sample->activity);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Rows of a section that was asked for, and of one that shares the default screen. */
-enum { FULL_ROWS = 40, MAIN_ROWS = 15, SIDE_ROWS = 8 };
+enum { FULL_ROWS = 40, MAIN_ROWS = 15, SHARED_ROWS = 12, SIDE_ROWS = 8 };
 
 struct request {
 	gboolean functions, top_down, bottom_up, processes, threads, counters, waits, spread, idle;
@@ -23,21 +23,27 @@ static void print_overview(const struct report *report)
 {
 	const struct profile *profile = report->profile;
 	bool wall = report_is_wall(report), ranks = profile_has_ranks(profile);
+	bool threads = !wall && profile->process_count == 1 && profile->thread_count > 1;
 
 	if (report->tally->count) {
 		if (wall) {
 			report_states(report);
 			report_waits(report, SIDE_ROWS);
 		}
-		report_functions(report, wall || ranks ? SIDE_ROWS : MAIN_ROWS);
+		report_functions(report, wall || ranks ? SIDE_ROWS : threads ? SHARED_ROWS : MAIN_ROWS);
 		if (ranks)
 			report_spread(report, SIDE_ROWS);
+		if (threads)
+			report_busiest_threads(report);
 		report_labels(report);
 	}
 	report_idle(report);
 	if (profile->process_count > 1 && !ranks)
 		report_processes(report, SIDE_ROWS);
 	report_counters(report);
+	if (report->tally->count)
+		printf("\n%sMore: selfprof report --top-down, --bottom-up, --by module, --help%s\n",
+		       terminal_style(stdout, STYLE_DIM), terminal_style(stdout, STYLE_PLAIN));
 }
 
 /* Returns whether any section was asked for. */

@@ -1,9 +1,10 @@
 /* Tables by thread, process, module, label or time: each group's weight, and its top function. */
 #include "profile/idle.h"
 #include "report/report.h"
+#include <inttypes.h>
 #include <string.h>
 
-enum { USUAL_GROUPS = 40, USUAL_LABELS = 6 };
+enum { USUAL_GROUPS = 40, USUAL_LABELS = 6, USUAL_THREADS = 4 };
 
 struct group {
 	char *name;
@@ -28,8 +29,8 @@ static struct groups sum_groups(const struct report *report, const struct groupe
 	const struct profile *profile = report->profile;
 	g_autoptr(GHashTable) by_key = index_map_new();
 	g_autoptr(GHashTable) by_function = index_map_new();
-	g_autofree uint64_t *weights = NULL;
-	struct groups groups = {0};
+	g_autofree uint64_t *weights = g_new0(uint64_t, 1);
+	struct groups groups = {g_new0(struct group, 1), 0};
 	size_t weight_count = 0;
 
 	for (size_t i = 0; i < profile->sample_count; i++) {
@@ -79,7 +80,7 @@ static void print_groups(const struct report *report, const struct grouper *grou
 	struct table *table = table_new(headings);
 	size_t shown = report_rows(report, groups.count, usual_rows);
 
-	if (groups.count && !in_time_order)
+	if (!in_time_order)
 		qsort(groups.items, groups.count, sizeof(*groups.items), compare_groups);
 	for (size_t i = 0; i < groups.count; i++) {
 		const struct group *group = &groups.items[i];
@@ -152,4 +153,21 @@ void report_labels(const struct report *report)
 	if (report->profile->label_set_count)
 		print_groups(report, &(struct grouper){label_set_of, name_label_set, NULL}, "Label", false,
 		             USUAL_LABELS);
+}
+
+static uint32_t thread_of(const struct sample *sample, const void *unused)
+{
+	(void)unused;
+	return sample->thread;
+}
+
+static char *name_thread(const struct profile *profile, uint32_t thread)
+{
+	return g_strdup_printf("%s (%" PRIu32 ")", profile->threads[thread].name,
+	                       profile->threads[thread].tid);
+}
+
+void report_busiest_threads(const struct report *report)
+{
+	print_groups(report, &(struct grouper){thread_of, name_thread, NULL}, "Thread", false, USUAL_THREADS);
 }

@@ -152,7 +152,7 @@ static void add_thread(const struct report *report, struct table *table, const s
 
 	table_text(table, text_duration(life_ns).text);
 	for (size_t state = 0; state < G_N_ELEMENTS(row->states); state++)
-		table_text(table, row->states[state]
+		table_text(table, report->event && row->states[state]
 		                          ? text_weight(row->states[state], report->event->unit).text
 		                          : "");
 	table_text(table, report_is_wall(report) ? text_percent(row->weight, life_ns).text : "");

@@ -53,6 +53,7 @@ void report_functions(const struct report *report, size_t usual_rows);
 void report_tree(const struct report *report, bool bottom_up);
 void report_groups(const struct report *report);
 void report_labels(const struct report *report);
+void report_busiest_threads(const struct report *report);
 void report_spread(const struct report *report, size_t usual_rows);
 void report_states(const struct report *report);
 void report_waits(const struct report *report, size_t usual_rows);
