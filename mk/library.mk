@@ -5,6 +5,14 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 # Fortified headers would rename the functions that the library overrides.
 LIB_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE
+# libunwind's headers are needed to build; the library itself is only looked for when a frame needs it.
+LIBUNWIND_DIR ?= $(shell $(PKG_CONFIG) --variable=libdir libunwind-generic 2>/dev/null)
+LIBUNWIND_FLAGS ?= $(shell $(PKG_CONFIG) --cflags libunwind-generic 2>/dev/null)
+$(BUILD)/obj/preload/unwind/libunwind.o: LIB_FLAGS += $(LIBUNWIND_FLAGS) -DLIBUNWIND_DIR='"$(LIBUNWIND_DIR)"'
+# Overrides that end in a tail call must leave no frame, however the rest is optimised.
+$(BUILD)/obj/preload/host/%.o: LIB_FLAGS += -O2 -foptimize-sibling-calls
+# The compiler may call these after link-time optimisation has dropped what looks unused.
+$(BUILD)/obj/preload/strings.o: LIB_FLAGS += -fno-lto -fno-builtin
 # Lazy binding would run the loader inside a signal handler; unloading would leave handlers dangling.
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script=preload/exports.map \
 	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed

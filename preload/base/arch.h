@@ -2,6 +2,25 @@
 #ifndef SELFPROF_BASE_ARCH_H
 #define SELFPROF_BASE_ARCH_H
 
+#include <elf.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <ucontext.h>
+
+/* The arch_code_* functions get a pointer into a copy of the code with this much on either side. */
+#define ARCH_CODE_WINDOW 16
+
+/* What the code at an address says of its frame, where there is no unwind data. */
+struct arch_frame {
+	int size;    /* from the stack pointer to the caller's */
+	int fp_slot; /* where the caller's frame pointer is, from the caller's stack pointer; 0 if in place */
+};
+
+enum arch_call { ARCH_NO_CALL, ARCH_INDIRECT_CALL, ARCH_DIRECT_CALL };
+
 #if defined(__x86_64__)
 #include "base/arch_x86_64.h"
 #elif defined(__aarch64__)

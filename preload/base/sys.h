@@ -13,6 +13,10 @@
 
 #include "base/arch.h"
 
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
 #define SYS_PAD(number, a, b, c, d, e, f, ...) \
 	arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define SYS_CALL(...) SYS_PAD(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
