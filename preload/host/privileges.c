@@ -1,0 +1,85 @@
+/* Calls after which the dump could be out of reach, or that a second thread would make fail. */
+#include <sched.h>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "host/override.h"
+#include "host/privileges.h"
+#include "profiler.h"
+#include "sample/thread.h"
+#include "service/service.h"
+
+static bool pin_dump(void)
+{
+	if (!profiler_is_on() || !process_is_ours())
+		return false;
+	signal_mask before = signals_block_all();
+	dump_pin();
+	signals_restore(before);
+	return true;
+}
+
+/* The new user's children could not make dumps in root's folder, so they get one of their own inside it. */
+static void before_becoming(uid_t user)
+{
+	char path[PATH_MAX];
+
+	if (!profiler_is_on() || user == 0 || user == (uid_t)-1 || sys(geteuid) != 0)
+		return;
+	pin_dump();
+	text_format(path, sizeof path, "%s/uid-%u", dump.folder, user);
+	if (config.settings.follow && sys(mkdirat, AT_FDCWD, path, 0700) == 0)
+		sys(fchownat, AT_FDCWD, path, user, -1, AT_SYMLINK_NOFOLLOW);
+}
+
+OVERRIDE(int, setuid, (uid_t user))
+{
+	before_becoming(user);
+	return NEXT_OF(setuid)(user);
+}
+
+OVERRIDE(int, seteuid, (uid_t effective))
+{
+	before_becoming(effective);
+	return NEXT_OF(seteuid)(effective);
+}
+
+OVERRIDE(int, setreuid, (uid_t real, uid_t effective))
+{
+	before_becoming(effective);
+	return NEXT_OF(setreuid)(real, effective);
+}
+
+OVERRIDE(int, setresuid, (uid_t real, uid_t effective, uid_t saved))
+{
+	before_becoming(effective);
+	return NEXT_OF(setresuid)(real, effective, saved);
+}
+
+OVERRIDE(int, chroot, (const char *path))
+{
+	pin_dump();
+	return NEXT_OF(chroot)(path);
+}
+
+long privileges_call_alone(long number, long first, long second)
+{
+	bool stopped = pin_dump() && service_stop();
+	long result = arch_syscall(number, first, second, 0, 0, 0, 0);
+
+	if (stopped) {
+		service_start();
+		service_release();
+	}
+	return with_errno(result);
+}
+
+OVERRIDE(int, unshare, (int flags))
+{
+	return (int)privileges_call_alone(SYS_unshare, flags, 0);
+}
+
+OVERRIDE(int, setns, (int fd, int type))
+{
+	return (int)privileges_call_alone(SYS_setns, fd, type);
+}

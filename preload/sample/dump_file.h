@@ -1,0 +1,56 @@
+/* The file that this process image is writing: it grows, hands out chunks, rotates and ends.
+ * Signals must be blocked in all of these. */
+#ifndef SELFPROF_SAMPLE_DUMP_FILE_H
+#define SELFPROF_SAMPLE_DUMP_FILE_H
+
+#include <limits.h>
+#include <selfprof/dump.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/util.h"
+
+extern struct dump {
+	/* The current dump's header. Rotation maps the next one at the same address, so it is always there.
+	 */
+	struct selfprof_dump_header *header;
+	uint32_t generation; /* grows with each dump; whatever is defined in one is defined again in the next
+	                      */
+	uint64_t rotate_at;  /* UINT64_MAX for never */
+	bool finished;
+	char folder[PATH_MAX];
+	char path[PATH_MAX], previous_path[PATH_MAX];
+} dump;
+
+struct extent;
+
+struct chunk {
+	struct selfprof_dump_chunk *header;
+	struct extent *extent; /* the mapping that it lies in */
+	uint64_t start_ns;     /* of its dump */
+};
+
+/* Makes an image's first dump in dump.folder. `model` has the run's fields. Returns 0 or a negative errno. */
+int dump_open(const char *program, const struct selfprof_dump_header *model);
+
+/* Exchanges a chunk, or an empty one, for a new one of at least `needed` bytes, header included. Fails when
+ * there is no room, or when the dump of that generation has been succeeded. */
+bool dump_renew_chunk(struct chunk *chunk, size_t needed, size_t wanted, uint32_t generation);
+void dump_release_chunk(struct chunk *chunk);
+
+/* Starts the next dump if it is time, and says whether this call did. */
+bool dump_rotate(uint64_t now);
+
+/* Makes sure of a descriptor for the file, ahead of a change that could keep us from opening it again. */
+void dump_pin(void);
+
+/* The dump before this one, if it is kept, and this one. */
+void dump_latest_paths(char paths[2][PATH_MAX]);
+
+/* Gives back the room that was not used. No chunk is handed out afterwards. */
+void dump_close(void);
+
+/* In a forked child: lets go of the parent's file without touching it. */
+void dump_abandon(void);
+
+#endif
