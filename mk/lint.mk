@@ -20,7 +20,8 @@ lint-format:
 lint-tidy: $(C_SOURCES:%=$(BUILD)/lint/%.ok)
 $(BUILD)/lint/%.ok: % $(C_HEADERS) $(wildcard .clang-tidy */.clang-tidy */*/.clang-tidy)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(TOOL_FLAGS) -Itest/hosts >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(TOOL_FLAGS) -Itest/hosts >$@.log 2>&1 || \
+		{ grep -A 2 error: $@.log; echo "The whole report is in $@.log"; exit 1; }
 	@mv $@.log $@
 
 lint-python:

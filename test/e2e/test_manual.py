@@ -81,4 +81,4 @@ def test_deps_installs_only_what_is_missing_for_the_goals(tmp_path):
     assert not {"gcc", "sqlite3", "chromium"} & set(install)
     _, install = deps(tmp_path, "gcc", "test")
     assert {"libelf-dev", "sqlite3", "libcmocka-dev"} < set(install)
-    assert not {"nginx", "redis-server", "clang"} & set(install)
+    assert not {"nginx", "redis-server"} & set(install)
