@@ -74,9 +74,8 @@ def test_cplusplus_names_are_qualified_and_clones_join_their_function(templates,
 
 @pytest.mark.parametrize("command", [
     "gcc -gdwarf-4", "gcc -gdwarf-5", "gcc -g -gz", "gcc -g -gz=zlib-gnu", "gcc -g -flto",
-                                     "gcc -g -gsplit-dwarf",
-    "gcc -g -ffunction-sections -Wl,--gc-sections -no-pie", "clang -gdwarf-4", "clang -gdwarf-5",
-    "aarch64-linux-gnu-gcc -g"])
+    "gcc -g -gsplit-dwarf", "gcc -g -ffunction-sections -Wl,--gc-sections -no-pie", "clang -gdwarf-4",
+    "clang -gdwarf-5", "aarch64-linux-gnu-gcc -g"])
 def test_each_kind_of_dwarf_gives_frames_and_lines(tmp_path, command):
     compiler, *flags = command.split()
     run([need(compiler), "-O2", *flags, NAMED, "-o", "named"], cwd=tmp_path)

@@ -1,12 +1,13 @@
 """Names for code made at run time, from perf maps, and stacks through the runtimes that write them."""
 import os
+import shutil
 import time
 from pathlib import Path
 
 import pytest
 
 from addresses import dump_at, resolve, stack_of
-from harness import folded, selfprof
+from harness import folded, need, preload, run, selfprof, total
 
 AT = 0x7e0000001000
 
@@ -70,3 +71,62 @@ def test_a_map_that_is_a_fifo_is_a_warning(perf_map, tmp_path):
     os.mkfifo(perf_map)
     found, warnings = names(tmp_path, [AT])
     assert not found and "not a regular file" in warnings
+
+
+def stacks_of_runtime(folder, command):
+    """Of a program that prints its pid, read after its map has been deleted."""
+    pid = int(run(command, env=preload(folder / "run"), cwd=folder).stdout)
+    try:
+        selfprof("seal", folder / "run")
+    finally:
+        os.unlink(f"/tmp/perf-{pid}.map")
+    return folded(folder / "run")
+
+
+def test_stacks_are_named_and_continue_through_node(tmp_path):
+    (tmp_path / "app.js").write_text("""
+        function inner(n) { let x = 1; for (let i = 0; i < n; i++) x = (x * 31 + i) | 0; return x; }
+        function outer() { let x = 0; for (let i = 0; i < 300; i++) x += inner(1e6); return x; }
+        outer();
+        console.log(String(process.pid));""")
+    stacks = stacks_of_runtime(tmp_path,
+                               [need("node"), "--perf-basic-prof", "--interpreted-frames-native-stack",
+                                          "--no-turbo-inlining", "app.js"])
+    assert total(stacks, "inner") > 0.2 * total(stacks)
+    assert total(stacks, r"^_start;.*node::Start.*outer [^;]*app\.js.*;[^;]*inner ") > 0.9 * total(stacks,
+                                                                                                   "inner ")
+
+
+def test_stacks_are_named_and_continue_through_the_jvm(tmp_path):
+    (tmp_path / "App.java").write_text("""
+        public class App {
+            static int inner(int n) { int x = 1; while (n-- > 0) x = x * 31 + (x >> 3); return x; }
+            static int outer() { int x = 0; for (int i = 0; i < 10; i++) x += inner(1000 + i); return x; }
+            public static void main(String[] words) {
+                int x = 0;
+                for (int i = 0; i < 40000; i++) x += outer();
+                System.out.println(x == 7 ? 0 : ProcessHandle.current().pid());
+            }
+        }""")
+    flags = ["-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+             "-XX:-Inline"]
+    if run([need("java"), *flags, "-XX:-DumpPerfMapAtExit", "-version"], check=False).returncode:
+        pytest.skip("this JVM writes no perf map")
+    run([need("javac"), "App.java"], cwd=tmp_path)
+    stacks = stacks_of_runtime(tmp_path, [need("java"), *flags, "-cp", ".", "App"])
+    assert total(stacks, r"App\.inner") > 0.2 * total(stacks)
+    assert total(stacks, r"clone.*JavaMain.*App\.outer.*App\.inner") > 0.8 * total(stacks, r"App\.inner")
+
+
+def test_stacks_are_named_and_continue_through_python(tmp_path):
+    python = next(filter(None, (shutil.which(f"python3.{minor}") for minor in range(12, 30))), None)
+    if not python or run([python, "-c",
+                          "import sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')"],
+                         check=False).returncode:
+        pytest.skip("no Python 3.12 or later with -X perf is on PATH")
+    (tmp_path / "app.py").write_text("import os\n"
+                                     "def inner():\n    for i in range(1000000): i * i\n"
+                                     "def outer():\n    for _ in range(10): inner()\n"
+                                     "outer()\nprint(os.getpid())\n")
+    stacks = stacks_of_runtime(tmp_path, [python, "-X", "perf", "app.py"])
+    assert total(stacks, "^_start;.*py::<module>:.*py::outer:.*py::inner:") > 0.7 * total(stacks)

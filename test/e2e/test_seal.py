@@ -12,7 +12,7 @@ import pytest
 
 import dumps
 from addresses import END_OFFSET, NAME, SEAL_PLACE, SOURCE, dump_at, functions, read_seal, seal_place
-from harness import TOOL, clean_environment, compile_program, folded, selfprof, total
+from harness import TOOL, clean_environment, compile_program, folded, preload, run, selfprof, total
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +66,15 @@ def test_a_seal_of_names_alone_is_enriched_on_reading_and_by_a_full_seal(program
     assert total(folded(dump), "inner")
     selfprof("seal", dump)
     assert qualities(dump) == {SOURCE}
+
+
+def test_a_bare_preload_run_keeps_its_names_after_a_rebuild(program, tmp_path):
+    run([program], env=preload(tmp_path / "run"))
+    compile_program("programs/named.c", tmp_path, "-DSTEP=2", "-O0")
+    stacks = folded(tmp_path / "run")
+    assert total(stacks, "main;exported;hidden$") > 0.5 * total(stacks)
+    assert f"{program} is not the file that was profiled" in selfprof("seal", tmp_path / "run").stderr
+    assert folded(tmp_path / "run") == stacks
 
 
 @pytest.mark.parametrize("state, sealed", [(dumps.OPEN, False), (dumps.EXECED, False), (dumps.EXITED, True),
