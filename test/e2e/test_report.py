@@ -171,6 +171,7 @@ def test_idle_pools_and_joins_do_not_bury_the_waits(waiting):
     assert ("Waiting in\n62.5% 1.00 s 1 lock futex pthread_mutex_lock < update < start\n"
             "25.0% 400 ms 1 I/O read read < fetch < main\n") in text
     assert "50.0 s 50 lock futex pthread_cond_wait < pool < start\n400 ms 1 child futex pthread_join" in text
+    assert "Running in Module\n6.2% 100 ms 6.2% compute app" in text
     assert "Waiting in\n96.2% 50.0 s 50 lock" in report(waiting, "--idle")
 
 

@@ -32,8 +32,8 @@ static void add_folder(GPtrArray *paths, const char *folder, int depth_left)
 	while ((name = g_dir_read_name(listing)) && paths->len <= DUMP_MAX_FILES) {
 		g_autofree char *path = g_build_filename(folder, name, NULL);
 
-		if (is_folder(path)) {
-			if (depth_left && !g_str_has_prefix(name, "snapshot-"))
+		if (depth_left && is_folder(path)) {
+			if (!g_str_has_prefix(name, "snapshot-"))
 				add_folder(paths, path, depth_left - 1);
 		} else if (g_str_has_suffix(name, SELFPROF_DUMP_SUFFIX)) {
 			g_ptr_array_add(paths, g_steal_pointer(&path));

@@ -11,13 +11,25 @@
 #include <string.h>
 
 /* Rows of a section that was asked for, and of one that shares the default screen. */
-enum { FULL_ROWS = 40, MAIN_ROWS = 15, SHARED_ROWS = 12, SIDE_ROWS = 8 };
+enum { FULL_ROWS = 40, MAIN_ROWS = 15, SHARED_ROWS = 12, SIDE_ROWS = 8, FEW_ROWS = 5 };
 
 struct request {
 	gboolean functions, top_down, bottom_up, processes, threads, counters, waits, spread, idle;
 	int limit;
 	char *sort, *least, *html;
 };
+
+/* The waits have a table of their own, which one of all functions would only repeat. */
+static void print_running_functions(const struct report *report)
+{
+	struct report running = *report;
+
+	running.tally = tally_new(report->profile, report->event->clock, NULL, NULL);
+	running.tally->total = report->tally->total;
+	running.function_heading = "Running in";
+	report_functions(&running, FEW_ROWS);
+	tally_free(running.tally);
+}
 
 static void print_overview(const struct report *report)
 {
@@ -29,8 +41,10 @@ static void print_overview(const struct report *report)
 		if (wall) {
 			report_states(report);
 			report_waits(report, SIDE_ROWS);
+			print_running_functions(report);
+		} else {
+			report_functions(report, ranks ? SIDE_ROWS : threads ? SHARED_ROWS : MAIN_ROWS);
 		}
-		report_functions(report, wall || ranks ? SIDE_ROWS : threads ? SHARED_ROWS : MAIN_ROWS);
 		if (ranks)
 			report_spread(report, SIDE_ROWS);
 		if (threads)
@@ -39,7 +53,7 @@ static void print_overview(const struct report *report)
 	}
 	report_idle(report);
 	if (profile->process_count > 1 && !ranks)
-		report_processes(report, SIDE_ROWS);
+		report_processes(report, wall ? FEW_ROWS : SIDE_ROWS);
 	report_counters(report);
 	if (report->tally->count)
 		printf("\n%sMore: selfprof report --top-down, --bottom-up, --by module, --help%s\n",

@@ -84,6 +84,8 @@ static void add_total(struct table *table, const struct profile *profile, const 
 		                text_percent(total->running_ns, total->enabled_ns).text);
 	if (counter->flags & SELFPROF_COUNTER_USER_ONLY)
 		g_string_append_printf(note, "%suser mode only", note->len ? "; " : "");
+	if (counter->flags & SELFPROF_COUNTER_WITH_CHILDREN && profile->process_count > 1)
+		g_string_append_printf(note, "%schildren count in their parent", note->len ? "; " : "");
 	table_text(table, note->str);
 }
 
@@ -128,9 +130,8 @@ static void print_charts(const struct profile *profile, const struct counter_tot
 	       width = terminal && terminal < 100 ? CHART_WIDTH * 2 / 3 : CHART_WIDTH;
 	g_autofree void *memory = g_malloc0_n(profile->counter_count, CHART_WIDTH * sizeof(double));
 	double(*bins)[CHART_WIDTH] = memory;
-	g_autofree char *headings =
-		g_strdup_printf("<Counter|<Over time, from %s to %s|Peak",
-	                        text_duration(profile->from_ns).text, text_duration(profile->until_ns).text);
+	g_autofree char *headings = g_strdup_printf("<Counter|<Over time, from %.2f s to %.2f s|Peak",
+	                                            profile->from_ns / 1e9, profile->until_ns / 1e9);
 	struct table *table = table_new(headings);
 
 	fill_bins(profile, bins, width);

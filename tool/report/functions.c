@@ -37,8 +37,9 @@ static const char *module_name(const struct profile *profile, uint32_t function)
 void report_functions(const struct report *report, size_t usual_rows)
 {
 	g_autoptr(GArray) rows = sorted_rows(report);
-	g_autofree char *headings = g_strdup_printf("Self|%s|Total|System|Waiting|*Function|<Module",
-	                                            report_weight_heading(report));
+	g_autofree char *headings =
+		g_strdup_printf("Self|%s|Total|System|Waiting|*%s|<Module", report_weight_heading(report),
+	                        report->function_heading ? report->function_heading : "Function");
 	struct table *table = table_new(headings);
 	size_t shown = report_rows(report, rows->len, usual_rows);
 

@@ -1,4 +1,5 @@
 /* The process tree and the threads, with how each ended. */
+#include "profile/idle.h"
 #include "report/report.h"
 #include <inttypes.h>
 
@@ -34,7 +35,8 @@ static struct branch *grow_tree(const struct report *report)
 	for (uint32_t i = 0; i <= root; i++)
 		branches[i] = (struct branch){PROFILE_NONE, PROFILE_NONE, PROFILE_NONE, .depth = 0};
 	for (size_t i = 0; i < profile->sample_count; i++)
-		if (view_includes(profile, report->view->event, &profile->samples[i]))
+		if (view_includes(profile, report->view->event, &profile->samples[i]) &&
+		    !sample_is_idle(profile, &profile->samples[i], report->idle))
 			branches[profile->threads[profile->samples[i].thread].process].weight +=
 				profile->samples[i].weight;
 	for (uint32_t i = root; i--;) {

@@ -18,6 +18,7 @@ struct report {
 	size_t limit;              /* of rows; 0 for each section's own */
 	double least_share;        /* of a tree's nodes */
 	bool by_total;
+	const char *function_heading; /* NULL for the usual */
 };
 
 static inline size_t report_rows(const struct report *report, size_t count, size_t usual)

@@ -51,7 +51,7 @@ static void print_selection(const struct view *view)
 	uint64_t weight = 0, whole = trust_figures(profile, view->event).totals.weight;
 
 	for (uint32_t i = 0; i < profile->event_count; i++)
-		if (i != view->event)
+		if (i != view->event && i != event->clock)
 			g_string_append_printf(text, "%s%s", text->len ? ", " : "", profile->events[i].name);
 	if (text->len) {
 		g_autofree char *others =
