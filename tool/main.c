@@ -11,6 +11,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{"record", record_command, "Run a command, then show its profile"},
 	{"report", report_command, "Show where the time went"},
 	{"export", export_command, "Write a profile as a page, or for another tool"},
 	{"diff", diff_command, "Compare two profiles, or gate on their difference"},
