@@ -77,15 +77,14 @@ static void finish(GByteArray *out, struct column *const *columns)
 
 static void pack_functions(const struct site_tree *tree, GByteArray *out)
 {
-	g_autofree uint8_t *tones = function_tones(tree->profile);
 	struct column module = {0}, tone = {0}, hue = {0};
 
 	for (uint32_t i = 0; i < tree->function_count; i++) {
 		const struct function *function = site_tree_function(tree, i);
 
 		put_optional(&module, function->module);
-		put(&tone, tones[tree->functions[i]]);
-		put(&hue, function_hue(function->name, tones[tree->functions[i]]));
+		put(&tone, tree->functions[i].tone);
+		put(&hue, function_hue(function->name, tree->functions[i].tone));
 	}
 	FINISH(out, &module, &tone, &hue);
 }

@@ -73,14 +73,13 @@ static void write_stacks(const struct site_tree *tree, FILE *out)
 
 static void write_frames(const struct site_tree *tree, FILE *out)
 {
-	g_autofree uint8_t *tones = function_tones(tree->profile);
 	const struct site *sites = tree->sites;
 	size_t count = 2 * (size_t)tree->site_count;
 
 	fputs("\"frameTable\":{", out);
 	COLUMN("func", fprintf(out, "%u", sites[i / 2].function));
 	COLUMN("inlineDepth", fprintf(out, "%zu", i % 2));
-	COLUMN("category", fprintf(out, "%u", tones[tree->functions[sites[i / 2].function]]));
+	COLUMN("category", fprintf(out, "%u", tree->functions[sites[i / 2].function].tone));
 	COLUMN("line", put_optional(sites[i / 2].line ? sites[i / 2].line : PROFILE_NONE, "null", out));
 	CONSTANT_COLUMN("subcategory", "0");
 	CONSTANT_COLUMN("address", "-1");

@@ -2,6 +2,7 @@
 #include "page/sites.h"
 
 #include "base/containers.h"
+#include "page/tones.h"
 #include <string.h>
 
 static uint32_t *unset_indexes(size_t count)
@@ -17,6 +18,8 @@ struct site_tree *site_tree_new(const struct profile *profile)
 		.profile = profile,
 		.node_of_stack = unset_indexes(profile->stack_count),
 		.site_of_frame = unset_indexes(profile->frame_count),
+		.site_of_activity = unset_indexes(profile->activity_count),
+		.tones = function_tones(profile),
 		.function_index = unset_indexes(profile->function_count),
 		.node_index = index_map_new(),
 		.site_index = index_map_new(),
@@ -36,6 +39,8 @@ void site_tree_free(struct site_tree *tree)
 	g_free(tree->functions);
 	g_free(tree->node_of_stack);
 	g_free(tree->site_of_frame);
+	g_free(tree->site_of_activity);
+	g_free(tree->tones);
 	g_free(tree->function_index);
 	g_hash_table_unref(tree->node_index);
 	g_hash_table_unref(tree->site_index);
@@ -65,7 +70,8 @@ static uint32_t site_of(struct site_tree *tree, const struct frame *frame)
 	uint32_t place, index;
 
 	if (*function == PROFILE_NONE)
-		*function = ARRAY_ADD(tree->functions, tree->function_count, frame->function);
+		*function = ARRAY_ADD(tree->functions, tree->function_count,
+		                      (struct site_function){frame->function, tree->tones[frame->function]});
 	site.function = *function;
 	site.line = site.file == PROFILE_NONE ? 0 : frame->line;
 
@@ -81,26 +87,43 @@ static uint32_t site_of(struct site_tree *tree, const struct frame *frame)
 	return index_map_put(tree->site_index, index_pair(site.function, place), index);
 }
 
+static uint32_t marker_site(struct site_tree *tree, uint32_t activity_index)
+{
+	const struct activity *activity = &tree->profile->activities[activity_index];
+	uint32_t *site = &tree->site_of_activity[activity_index];
+
+	if (*site == PROFILE_NONE) {
+		struct site_function marker = {profile_function_at(tree->profile, activity->location),
+		                               TONE_STATE + state_index(activity)};
+		uint32_t function = ARRAY_ADD(tree->functions, tree->function_count, marker);
+
+		*site = ARRAY_ADD(tree->sites, tree->site_count, (struct site){function, 0, PROFILE_NONE});
+	}
+	return *site;
+}
+
+static uint32_t child_of(struct site_tree *tree, uint32_t parent, uint32_t site, bool inlined)
+{
+	uint64_t key = index_pair(parent, site << 1 | inlined);
+	uint32_t child = index_map_get(tree->node_index, key);
+
+	if (child != INDEX_MISSING)
+		return child;
+	child = ARRAY_ADD(tree->nodes, tree->node_count, (struct site_node){parent, site, inlined});
+	return index_map_put(tree->node_index, key, child);
+}
+
 /* Continues `node` through a location's frames, outermost first. */
 static uint32_t descend(struct site_tree *tree, uint32_t node, uint32_t location_index)
 {
 	const struct location *location = &tree->profile->locations[location_index];
 
 	for (uint32_t i = location->frame_count; i-- > 0;) {
-		uint32_t frame = location->first_frame + i, *site = &tree->site_of_frame[frame], child;
-		bool inlined = i + 1 < location->frame_count;
-		uint64_t key;
+		uint32_t frame = location->first_frame + i, *site = &tree->site_of_frame[frame];
 
 		if (*site == PROFILE_NONE)
 			*site = site_of(tree, &tree->profile->frames[frame]);
-		key = index_pair(node, *site << 1 | inlined);
-		child = index_map_get(tree->node_index, key);
-		if (child == INDEX_MISSING) {
-			child = ARRAY_ADD(tree->nodes, tree->node_count,
-			                  (struct site_node){node, *site, inlined});
-			index_map_put(tree->node_index, key, child);
-		}
-		node = child;
+		node = child_of(tree, node, *site, i + 1 < location->frame_count);
 	}
 	return node;
 }
@@ -108,7 +131,6 @@ static uint32_t descend(struct site_tree *tree, uint32_t node, uint32_t location
 uint32_t site_tree_add(struct site_tree *tree, const struct sample *sample)
 {
 	const struct stack *stacks = tree->profile->stacks;
-	uint32_t marker = tree->profile->activities[sample->activity].location;
 	uint32_t stack = sample->stack, node;
 
 	for (; stack != PROFILE_NONE && tree->node_of_stack[stack] == PROFILE_NONE;
@@ -119,5 +141,5 @@ uint32_t site_tree_add(struct site_tree *tree, const struct sample *sample)
 		stack = g_array_index(tree->path, uint32_t, tree->path->len - 1);
 		node = tree->node_of_stack[stack] = descend(tree, node, stacks[stack].location);
 	}
-	return marker == PROFILE_NONE ? node : descend(tree, node, marker);
+	return sample->activity ? child_of(tree, node, marker_site(tree, sample->activity), false) : node;
 }

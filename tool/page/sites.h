@@ -24,12 +24,17 @@ struct site_tree {
 		bool inlined;
 	} * nodes;
 
-	/* The profile's functions that the sites use; site.function is an index into this. */
-	uint32_t *functions;
+	/* Those that the sites use; site.function is an index into this. A state's marker is here once for
+	 * each activity, since one system call can be several kinds of wait. */
+	struct site_function {
+		uint32_t index; /* in the profile */
+		uint8_t tone;
+	} * functions;
 
 	uint32_t site_count, file_count, node_count, function_count;
 
-	uint32_t *node_of_stack, *site_of_frame, *function_index;
+	uint32_t *node_of_stack, *site_of_frame, *site_of_activity, *function_index;
+	uint8_t *tones;
 	GHashTable *node_index, *site_index, *place_index, *file_index;
 	GArray *path;
 };
@@ -42,7 +47,7 @@ uint32_t site_tree_add(struct site_tree *tree, const struct sample *sample);
 
 static inline const struct function *site_tree_function(const struct site_tree *tree, uint32_t index)
 {
-	return &tree->profile->functions[tree->functions[index]];
+	return &tree->profile->functions[tree->functions[index].index];
 }
 
 #endif

@@ -41,10 +41,12 @@ uint8_t *function_tones(const struct profile *profile)
 	}
 	for (uint32_t i = 0; i < profile->activity_count; i++) {
 		const struct activity *activity = &profile->activities[i];
+		uint8_t *tone, own = TONE_STATE + state_index(activity);
 
-		if (activity->location != PROFILE_NONE)
-			tones[profile_function_at(profile, activity->location)] =
-				TONE_STATE + state_index(activity);
+		if (activity->location == PROFILE_NONE)
+			continue;
+		tone = &tones[profile_function_at(profile, activity->location)];
+		*tone = *tone == TONE_MARKER ? own : MIN(*tone, own);
 	}
 	return tones;
 }

@@ -22,7 +22,8 @@ static inline unsigned state_index(const struct activity *activity)
 	return activity->kind == WAIT_NONE ? activity->state == SELFPROF_STATE_KERNEL : activity->kind + 1;
 }
 
-/* The tone of each of the profile's functions, to be freed. */
+/* The tone of each of the profile's functions, to be freed. A marker that serves several kinds of wait,
+ * as futex does, gets the first. */
 uint8_t *function_tones(const struct profile *profile);
 
 /* In degrees: the tone's, varied by name so that neighbours differ and a function keeps its colour. */

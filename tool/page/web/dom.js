@@ -101,6 +101,8 @@ export function freshCanvas(id, width, height) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = canvasFont();
   pen.textBaseline = 'middle';
+  // Without ligatures, which would make the x of an address a multiplication sign.
+  Object.assign(pen, {textRendering: 'optimizeSpeed'});
   return pen;
 }
 

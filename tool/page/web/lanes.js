@@ -20,6 +20,7 @@ const MIN_IDLE_THREADS = 3;
  * @property {boolean} timed
  * @property {number} [choice] Of the thread picker.
  * @property {number} [counter]
+ * @property {boolean} [idle]
  */
 
 /** Equal bins of whole ticks, over the timeline's window. */
@@ -101,7 +102,7 @@ export function threadLanes(bins) {
   });
   const shared = [overview];
   if (others.length) shared.push(addLane(plural(others.length, 'other thread'), others));
-  if (idle.length) shared.push(addLane(plural(idle.length, 'idle thread'), idle));
+  if (idle.length) shared.push(Object.assign(addLane(plural(idle.length, 'idle thread'), idle), {idle: true}));
 
   const [kept, selected] = [keptContexts('thread', 'idle'), keptContexts()];
   sampleRows.owner.forEach((context, row) => {

@@ -31,12 +31,12 @@ export function drawSource(chosen) {
     line.classList.toggle('chosen', number === sites.line[chosen]);
     return line;
   });
-  const panel = byId('source');
-  panel.replaceChildren(
+  byId('source-title').replaceChildren(
     make('h2', '', profile.functions[sites.fn[chosen]]),
     make('p', file.problem ? 'warning' : 'muted', `${file.path} ${file.problem}`),
-    make('div', 'source-line muted', ...['Self', 'Total', 'Line', ''].map((title) => make('span', '', title))),
-    ...lines);
+    make('div', 'source-line muted', ...['Self', 'Total', 'Line', ''].map((title) => make('span', '', title))));
+  const panel = byId('source-text');
+  panel.replaceChildren(...lines);
   const line = lines[numbers.indexOf(sites.line[chosen])];
-  panel.scrollTop = line ? line.offsetTop - panel.offsetTop - panel.clientHeight / 2 : 0;
+  panel.scrollTop = line ? line.offsetTop - panel.clientHeight / 2 : 0;
 }

@@ -74,6 +74,7 @@ function paintLane(pen, lane, top, width) {
   const {from, until, ticks, count} = timelineBins;
   const edge = (/** @type {number} */ bin) => Math.round(xOfTick(Math.min(from + bin * ticks, until), width));
   const filled = new Float64Array(count);
+  pen.globalAlpha = lane.idle ? 0.35 : 1;
   pen.fillStyle = themed('raised');
   pen.fillRect(0, top + 1, width, height);
   lane.layers.forEach((layer, index) => {
