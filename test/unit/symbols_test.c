@@ -78,16 +78,16 @@ static void a_search_finds_what_a_scan_would(void **state)
 	(void)state;
 	for (int round = 0; round < 200; round++) {
 		g_autoptr(GArray) ranges = ranges_new();
-		struct range added[30];
+		struct range added[150];
 		size_t count = unit_random(&seed) % G_N_ELEMENTS(added);
 
 		for (size_t i = 0; i < count; i++) {
-			added[i].start = unit_random(&seed) % 100;
+			added[i].start = unit_random(&seed) % 600;
 			added[i].end = added[i].start + unit_random(&seed) % 25;
 			ranges_add(ranges, added[i].start, added[i].end, i, i);
 		}
 		ranges_sort(ranges);
-		for (uint64_t address = 0; address < 130; address++) {
+		for (uint64_t address = 0; address < 630; address++) {
 			const struct range *found = ranges_find(ranges, address);
 			size_t expected = count;
 

@@ -1,8 +1,11 @@
 /* A table of address ranges, which may nest and overlap. */
 #include "symbols/ranges.h"
 
+#include <string.h>
+
 /* Keeps a search quick when one absurd range spans a whole table. */
 #define MAX_OVERLAP 100000
+#define FEW_RANGES 64
 
 GArray *ranges_new(void)
 {
@@ -24,11 +27,42 @@ static int by_start(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
+/* A byte at a time, and only the bytes that differ. A program waits at its exit for whole symbol tables
+ * to be sorted, and comparing takes several times as long. */
+static void radix_sort(GArray *ranges)
+{
+	struct range *home = (struct range *)ranges->data, *spare = g_new(struct range, ranges->len);
+	struct range *from = home, *to = spare;
+	uint64_t differing = 0;
+
+	for (size_t i = 0; i < ranges->len; i++)
+		differing |= home[i].start ^ home[0].start;
+	for (unsigned shift = 0; shift < 64 && differing >> shift; shift += 8) {
+		size_t places[257] = {0};
+		struct range *sorted = to;
+
+		for (size_t i = 0; i < ranges->len; i++)
+			places[(uint8_t)(from[i].start >> shift) + 1]++;
+		for (size_t byte = 1; byte < 256; byte++)
+			places[byte] += places[byte - 1];
+		for (size_t i = 0; i < ranges->len; i++)
+			to[places[(uint8_t)(from[i].start >> shift)]++] = from[i];
+		to = from;
+		from = sorted;
+	}
+	if (from != home)
+		memcpy(home, from, ranges->len * sizeof(*home));
+	g_free(spare);
+}
+
 void ranges_sort(GArray *ranges)
 {
 	uint64_t reach = 0;
 
-	g_array_sort(ranges, by_start);
+	if (ranges->len < FEW_RANGES)
+		g_array_sort(ranges, by_start);
+	else
+		radix_sort(ranges);
 	for (size_t i = 0; i < ranges->len; i++) {
 		struct range *range = &g_array_index(ranges, struct range, i);
 
