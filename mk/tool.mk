@@ -1,6 +1,6 @@
 # The selfprof command.
 
-TOOL_PACKAGES := glib-2.0 libelf libdw zlib jansson
+TOOL_PACKAGES := glib-2.0 libelf libdw zlib jansson libdeflate
 TOOL_FLAGS = -Itool $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(TOOL_PACKAGES)))
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(TOOL_PACKAGES)) -liberty -lm -ldl -pthread
 TOOL_SOURCES := $(call sources_in,tool)

@@ -156,6 +156,7 @@ static Dwarf *begin(struct elf_file *file)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(unused); i++)
 		elf_file_hide(file, unused[i]);
+	elf_file_inflate(file);
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 

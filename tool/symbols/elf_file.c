@@ -4,6 +4,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <link.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -175,6 +176,7 @@ void elf_file_close(struct elf_file *file)
 	elf_end(file->elf);
 	if (file->bytes)
 		munmap(file->bytes, file->size);
+	g_slist_free_full(file->inflated, g_free);
 	g_free(file->path);
 	g_free(file->build_id);
 	g_free(file);
@@ -210,6 +212,45 @@ void elf_file_hide(struct elf_file *file, const char *name)
 		return;
 	header.sh_type = SHT_NOBITS;
 	gelf_update_shdr(section, &header);
+}
+
+static void inflate_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
+                            struct libdeflate_decompressor *inflater)
+{
+	size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Chdr packing;
+	void *bytes;
+
+	if (!data || data->d_size < skipped || !gelf_getchdr(section, &packing) ||
+	    packing.ch_type != ELFCOMPRESS_ZLIB || packing.ch_size / MAX_DEFLATE_RATIO > data->d_size)
+		return;
+	bytes = g_try_malloc(packing.ch_size);
+	if (!bytes ||
+	    libdeflate_zlib_decompress(inflater, (const char *)data->d_buf + skipped, data->d_size - skipped,
+	                               bytes, packing.ch_size, NULL) != LIBDEFLATE_SUCCESS) {
+		g_free(bytes);
+		return;
+	}
+	file->inflated = g_slist_prepend(file->inflated, bytes);
+	data->d_buf = bytes;
+	data->d_type = ELF_T_BYTE;
+	data->d_size = header->sh_size = packing.ch_size;
+	header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+	gelf_update_shdr(section, header);
+}
+
+/* With libelf's zlib, inflating the C library's DWARF is most of a small report's time. */
+void elf_file_inflate(struct elf_file *file)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; inflater && (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
+		    header.sh_flags & SHF_COMPRESSED)
+			inflate_section(file, section, &header, inflater);
+	libdeflate_free_decompressor(inflater);
 }
 
 const uint8_t *elf_file_code(const struct elf_file *file, uint64_t address, uint64_t size)

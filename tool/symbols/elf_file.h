@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+/* No deflated data expands by more, whatever size is claimed for it. */
+#define MAX_DEFLATE_RATIO 1032
+
 struct elf_file {
 	Elf *elf;
 	char *path;     /* NULL for an image from memory */
@@ -15,6 +18,7 @@ struct elf_file {
 	uint64_t mtime_ns;
 	char *build_id; /* in hexadecimal, or NULL */
 	unsigned machine;
+	GSList *inflated; /* the contents of sections that were compressed */
 };
 
 /* A descriptor for reading, or -1 with errno. Whatever could block or act when opened or read (a FIFO,
@@ -41,6 +45,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 Elf_Data *elf_file_data(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* Makes the section look empty from now on. The file on disk is not changed. */
 void elf_file_hide(struct elf_file *file, const char *name);
+/* Inflates the compressed debug sections that are not hidden. Any that it cannot are left to libdw. */
+void elf_file_inflate(struct elf_file *file);
 /* The bytes that are loaded at `address`, or NULL. */
 const uint8_t *elf_file_code(const struct elf_file *file, uint64_t address, uint64_t size);
 

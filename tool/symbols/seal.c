@@ -1,6 +1,7 @@
 /* Reads and writes the seal's bytes. docs/symbols.md specifies them. */
 #include "symbols/seal.h"
 
+#include "symbols/elf_file.h"
 #include "symbols/names.h"
 #include <string.h>
 #include <zlib.h>
@@ -8,7 +9,6 @@
 #define SEAL_MAGIC "SPROFSYM"
 #define SEAL_VERSION 1
 #define MAX_BODY_BYTES (256u << 20)
-#define MAX_DEFLATE_RATIO 1032
 
 struct header {
 	char magic[8];
