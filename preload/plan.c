@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "event/names.h"
 #include "event/perf.h"
+#include "host/sandbox.h"
 #include "run.h"
 #include "sample/preamble.h"
 #include "sample/sources.h"
@@ -153,7 +154,9 @@ void plan_review(enum log_level level)
 		if (!error)
 			continue;
 		event->refused = error != EMFILE && error != ENFILE && error != ENOMEM;
-		if (error == ENOMEM)
+		if (config.perf_forbidden) /* an explanation would try the call */
+			text_format(why, sizeof why, SANDBOX_FORBIDS_PERF);
+		else if (error == ENOMEM)
 			text_format(why, sizeof why, "locked memory or address space ran out; see ulimit -l");
 		else
 			event_explain(&event->attr, error, why, sizeof why);

@@ -235,17 +235,22 @@ uint64_t sources_take_overflows(struct thread *thread, int event, bool signalled
 	return unlikely(weight && source->first_period) ? end_first_period(thread, event, now) : weight;
 }
 
-static void read_tick_clocks(pid_t tid, uint64_t *user_ns, uint64_t *system_ns)
+static struct cpu_times read_clocks(pid_t tid)
 {
-	*user_ns = clock_read(thread_clock(tid, config.tick_clocks ? CLOCK_USER : CLOCK_EXACT));
-	*system_ns = config.tick_clocks && config.quiet_timers
-	                     ? excess(clock_read(thread_clock(tid, CLOCK_USER_AND_SYSTEM)), *user_ns)
-	                     : 0;
+	struct cpu_times times = {0};
+
+	if (config.tick_clocks)
+		times.user = clock_read(thread_clock(tid, CLOCK_USER));
+	if (config.quiet_timers)
+		times.system = excess(clock_read(thread_clock(tid, CLOCK_USER_AND_SYSTEM)), times.user);
+	if (config.quiet_timers || !config.tick_clocks)
+		times.exact = clock_read(thread_clock(tid, CLOCK_EXACT));
+	return times;
 }
 
 void sources_start_clocks(struct thread *thread)
 {
-	read_tick_clocks(thread->tid, &thread->user_ns, &thread->system_ns);
+	thread->times = read_clocks(thread->tid);
 }
 
 /* At a rate below the tick's, only some ticks become samples, each standing for a whole period. */
@@ -256,23 +261,42 @@ static uint64_t thin_out(struct thread *thread, uint64_t gained, uint64_t period
 	return next_random(thread) % period < gained ? period : 0;
 }
 
+/* Ticks say which kind of time it was, and the exact clock how much: on a busy machine a thread can dodge
+ * many ticks. Its first counts in full, which makes up for the threads that end before they meet one. */
+static struct cpu_times take_growth(struct thread *thread)
+{
+	struct cpu_times now = read_clocks(0), was = thread->times;
+	struct cpu_times growth = {excess(now.user, was.user), excess(now.system, was.system),
+	                           excess(now.exact, was.exact)};
+	uint64_t ticked = growth.user + growth.system;
+
+	if (config.tick_clocks && !ticked)
+		return (struct cpu_times){0};
+	if (now.exact) {
+		uint64_t total = thread->has_ticked ? growth.exact : most(growth.exact, ticked);
+
+		growth.system =
+			ticked ? (uint64_t)((double)total * (double)growth.system / (double)ticked) : 0;
+		growth.user = excess(total, growth.system);
+	}
+	thread->times = now;
+	thread->has_ticked = true;
+	return growth;
+}
+
 void sources_take_tick(struct thread *thread, uint64_t *user_ns, uint64_t *system_ns)
 {
-	uint64_t user, system;
-
 	*user_ns = *system_ns = 0;
 	if (config.clock < 0)
 		return;
-	read_tick_clocks(0, &user, &system);
 
 	const struct source *source = &thread->sources[config.clock];
 	uint64_t period = load_relaxed(config.events[config.clock].period) << thread->slowdown;
+	struct cpu_times growth = take_growth(thread);
 	if (!is_spent(source) && !source->page && config.settings.source != SOURCE_PERF)
-		*user_ns = thin_out(thread, excess(user, thread->user_ns), period);
+		*user_ns = thin_out(thread, growth.user, period);
 	if (!is_spent(source) && !config.user_time_only)
-		*system_ns = thin_out(thread, excess(system, thread->system_ns), period);
-	thread->user_ns = user;
-	thread->system_ns = most(system, thread->system_ns);
+		*system_ns = thin_out(thread, growth.system, period);
 }
 
 bool sources_sent_by_timer(const siginfo_t *info)

@@ -40,6 +40,11 @@ struct waiting {
 	bool announced;         /* a WAITING record stands */
 };
 
+/* In nanoseconds. The first two advance a tick at a time. */
+struct cpu_times {
+	uint64_t user, system, exact;
+};
+
 struct thread_task {
 	void *(*run)(void *);
 	void *argument;
@@ -59,7 +64,8 @@ struct thread {
 	int signal; /* that its sources send */
 	bool has_timer;
 	int timer, timer_signal;
-	uint64_t user_ns, system_ns; /* by the tick clocks, at the last tick */
+	struct cpu_times times; /* at the last tick */
+	bool has_ticked;
 	unsigned ticks;
 
 	bool adopted; /* it was running before the profiler, and has yet to take up this record */

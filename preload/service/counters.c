@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "event/names.h"
 #include "event/perf.h"
+#include "host/sandbox.h"
 #include "run.h"
 #include "sample/preamble.h"
 #include "sample/records.h"
@@ -115,6 +116,8 @@ void counters_open(enum log_level level)
 			continue;
 		if (specs[i].wall)
 			text_format(why, sizeof why, "it can only be sampled, with SELFPROF_EVENTS");
+		else if (config.perf_forbidden)
+			text_format(why, sizeof why, SANDBOX_FORBIDS_PERF);
 		else
 			event_explain(&specs[i].attr, -fd, why, sizeof why);
 		log_line(level, "cannot count %s: %s", specs[i].name, why);
