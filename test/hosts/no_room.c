@@ -1,0 +1,20 @@
+// launcher: no file may grow past 4 KiB; the host runs to its end all the same.
+// env: SELFPROF_FREQ=10000
+#include "host.h"
+NAMED int wander(unsigned path)
+{
+	if (path > 1)
+		return wander(path / 2) + (path & 1 ? wander(1) : 0);
+	burn(0.02);
+	return 1;
+}
+int main(int argc, char **argv)
+{
+	if (argc > 1) {
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096});
+		return execvp(argv[1], argv + 1);
+	}
+	for (unsigned i = 1; i < 3000; i++)
+		wander(i * 2654435761u >> 16);
+	puts("finished");
+}
