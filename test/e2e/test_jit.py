@@ -89,12 +89,11 @@ def test_stacks_are_named_and_continue_through_node(tmp_path):
         function outer() { let x = 0; for (let i = 0; i < 300; i++) x += inner(1e6); return x; }
         outer();
         console.log(String(process.pid));""")
-    stacks = stacks_of_runtime(tmp_path,
-                               [need("node"), "--perf-basic-prof", "--interpreted-frames-native-stack",
-                                          "--no-turbo-inlining", "app.js"])
+    flags = ["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
+    stacks = stacks_of_runtime(tmp_path, [need("node"), *flags, "app.js"])
     assert total(stacks, "inner") > 0.2 * total(stacks)
-    assert total(stacks, r"^_start;.*node::Start.*outer [^;]*app\.js.*;[^;]*inner ") > 0.9 * total(stacks,
-                                                                                                   "inner ")
+    whole = total(stacks, r"^_start;.*node::Start.*outer [^;]*app\.js.*;[^;]*inner ")
+    assert whole > 0.9 * total(stacks, "inner ")
 
 
 def test_stacks_are_named_and_continue_through_the_jvm(tmp_path):
