@@ -198,7 +198,11 @@ class Redis(Server):
     def __init__(self, folder, env=None, launcher=()):
         self.client, self.benchmark = find("redis-cli"), find("redis-benchmark")
         address = Path(folder) / "redis.sock"
-        super().__init__([*launcher, find("redis-server"), "--port", 0, "--unixsocket", address, "--save", "",
+        # The checker is the server under another name, from a package that starts no service.
+        server = Path(folder) / "redis-server"
+        server.unlink(missing_ok=True)
+        server.symlink_to(find("redis-check-rdb"))
+        super().__init__([*launcher, server, "--port", 0, "--unixsocket", address, "--save", "",
                           "--dir", folder], address, env)
 
     def ask(self, *words):
