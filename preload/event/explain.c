@@ -32,17 +32,17 @@ static bool needs_core_pmu(const struct perf_event_attr *attr)
 static void explain_denial(const struct perf_event_attr *attr, pid_t tid, int paranoid, struct why why)
 {
 	if (paranoid > 2)
-		spelling_format(
+		text_format(
 			why.text, why.size,
 			"perf_event_paranoid is %d, which forbids all perf events; set kernel.perf_event_paranoid=2, or grant CAP_PERFMON",
 			paranoid);
 	else if (tid == -1 && paranoid > 0)
-		spelling_format(
+		text_format(
 			why.text, why.size,
 			"perf_event_paranoid is %d, which forbids watching a whole CPU; set kernel.perf_event_paranoid=0, or grant CAP_PERFMON",
 			paranoid);
 	else if (!attr->exclude_kernel && paranoid > 1)
-		spelling_format(
+		text_format(
 			why.text, why.size,
 			"perf_event_paranoid is %d, which forbids counting in the kernel; %sset kernel.perf_event_paranoid=1, or grant CAP_PERFMON",
 			paranoid,
@@ -50,12 +50,12 @@ static void explain_denial(const struct perf_event_attr *attr, pid_t tid, int pa
 				? ""
 				: "add :u, ");
 	else if (tid > 0 && sys(tgkill, sys_getpid(), tid, 0) != 0)
-		spelling_format(
+		text_format(
 			why.text, why.size,
 			"this user may not watch thread %d; it takes the right to ptrace it, or CAP_PERFMON",
 			tid);
 	else
-		spelling_format(
+		text_format(
 			why.text, why.size,
 			"permission denied with perf_event_paranoid at %d; this event needs CAP_PERFMON, or a security module forbids it",
 			paranoid);
@@ -140,11 +140,11 @@ void event_explain_on(const struct perf_event_attr *attr, pid_t tid, int cpu, in
 		cause = failed_because(attr, tid, cpu, error);
 
 	if (cause)
-		spelling_format(text, size, "%s", cause);
+		text_format(text, size, "%s", cause);
 	else if (denied)
 		explain_denial(attr, tid, paranoid, why);
 	else
-		spelling_format(text, size, "perf_event_open failed with errno %d", error);
+		text_format(text, size, "perf_event_open failed with errno %d", error);
 }
 
 void event_explain(const struct perf_event_attr *attr, int error, char *why, size_t why_size)

@@ -21,7 +21,7 @@ int files_open_sys(const char *path)
 {
 	char whole[512];
 
-	spelling_format(whole, sizeof(whole), "%s/%s", moved_sys ? moved_sys : "/sys", path);
+	text_format(whole, sizeof(whole), "%s/%s", moved_sys ? moved_sys : "/sys", path);
 	return sys_open(whole, O_RDONLY | O_DIRECTORY, 0);
 }
 

@@ -111,8 +111,8 @@ static bool take_word(const char **text, const char words[4][16])
 
 static void name_cache(char *name, size_t size, unsigned cache, unsigned operation, bool misses)
 {
-	spelling_format(name, size, "%s-%s%s", caches[cache].names[0], operations[operation][!misses],
-	                misses ? "-misses" : "");
+	text_format(name, size, "%s-%s%s", caches[cache].names[0], operations[operation][!misses],
+	            misses ? "-misses" : "");
 }
 
 static int find_cache(const char *name, struct event_spec *spec)
@@ -140,12 +140,11 @@ static int find_cache(const char *name, struct event_spec *spec)
 static int find_raw(const char *name, struct event_spec *spec)
 {
 	uint64_t config;
-	const char *end = spelling_lower(name[0]) == 'r' ? spelling_number(name + 1, 16, &config) : NULL;
+	const char *end = text_lower(name[0]) == 'r' ? spelling_number(name + 1, 16, &config) : NULL;
 
 	if (!end || *end)
 		return -ESRCH;
-	for (size_t i = 0; name[i] && i < sizeof(spec->name) - 1; i++)
-		spec->name[i] = spelling_lower(name[i]);
+	event_set_name(spec, name);
 	return found(spec, PERF_TYPE_RAW, config, EVENT_USUAL_PERIOD);
 }
 
@@ -176,8 +175,8 @@ void generic_each(event_visitor *visit, void *context)
 		if (!(caches[cache].operations >> operation & 1))
 			continue;
 		name_cache(name, sizeof(name), cache, operation, i % 2);
-		spelling_format(description, sizeof(description), "%s %s at the %s", i % 2 ? "Missed" : "All",
-		                operations[operation][1], caches[cache].description);
+		text_format(description, sizeof(description), "%s %s at the %s", i % 2 ? "Missed" : "All",
+		            operations[operation][1], caches[cache].description);
 		visit(&(struct event_entry){EVENT_CACHE, name, "", description, NULL}, context);
 	}
 }
@@ -187,7 +186,7 @@ static unsigned access_bits(const char *letters)
 	unsigned bits = 0;
 
 	for (; *letters; letters++) {
-		char c = spelling_lower(*letters);
+		char c = text_lower(*letters);
 
 		if (c != 'r' && c != 'w' && c != 'x')
 			return 0;
@@ -219,8 +218,7 @@ int watchpoint_find(const char *text, struct event_spec *spec, struct why why)
 			text);
 	if ((access & HW_BREAKPOINT_X) && access != HW_BREAKPOINT_X)
 		return refuse(why, EINVAL, "%s: x does not combine with r or w; use two watchpoints", text);
-	for (size_t i = 0; text[i] && i < sizeof(spec->name) - 1; i++)
-		spec->name[i] = spelling_lower(text[i]);
+	event_set_name(spec, text);
 	spec->attr.bp_type = access;
 	spec->attr.bp_addr = address;
 	spec->attr.bp_len = length ? length : access == HW_BREAKPOINT_X ? sizeof(long) : 4;

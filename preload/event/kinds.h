@@ -58,6 +58,13 @@ int tracepoint_check(struct why why);
 /* Writes the known names nearest to `name` as "a, b or c", or "" when none is near. */
 void event_suggest(const char *name, char *out, size_t size);
 
+static inline void event_set_name(struct event_spec *spec, const char *name)
+{
+	text_format(spec->name, sizeof(spec->name), "%s", name);
+	for (char *c = spec->name; *c; c++)
+		*c = text_lower(*c);
+}
+
 static inline void event_exclude_kernel(struct perf_event_attr *attr)
 {
 	attr->exclude_kernel = 1;

@@ -24,7 +24,7 @@ static bool add_modifiers(const char *letters, size_t length, struct modifiers *
 	struct modifiers sum = *modifiers;
 
 	for (size_t i = 0; i < length; i++) {
-		char c = strchr("UKP", letters[i]) ? spelling_lower(letters[i]) : letters[i];
+		char c = strchr("UKP", letters[i]) ? text_lower(letters[i]) : letters[i];
 		const char *known = strchr(modifier_letters, c);
 
 		if (known)
@@ -72,8 +72,8 @@ static void apply_modifiers(struct modifiers modifiers, struct event_spec *spec)
 	for (unsigned i = 0; i < modifiers.precision; i++)
 		letters[count++] = 'p';
 	if (count > 1)
-		spelling_format(spec->name + used, sizeof(spec->name) - used, "%s",
-		                letters + (used && spec->name[used - 1] == '/'));
+		text_format(spec->name + used, sizeof(spec->name) - used, "%s",
+		            letters + (used && spec->name[used - 1] == '/'));
 }
 
 /* The slash in mem:ADDRESS/LENGTH opens no terms. */
@@ -102,7 +102,7 @@ static int refuse_unknown(char *name, bool has_terms, struct why why)
 	if (near[0])
 		return refuse(why, ENOENT, "no event is named '%s'; did you mean %s?", name, near);
 	if (colon && colon[1] != ':') {
-		size_t used = spelling_format(why.text, why.size, "no event is named '%s' here: ", name);
+		size_t used = text_format(why.text, why.size, "no event is named '%s' here: ", name);
 		int result = tracepoint_check((struct why){why.text + used, why.size - used});
 
 		if (result < 0)
@@ -210,8 +210,8 @@ static const char *read_group(const char *brace, struct modifiers *modifiers, st
 
 	const char *end = item_end(close + 1);
 
-	spelling_format(text, end - close < (long)sizeof(text) ? (size_t)(end - close) : sizeof(text), "%s",
-	                close + 1);
+	text_format(text, end - close < (long)sizeof(text) ? (size_t)(end - close) : sizeof(text), "%s",
+	            close + 1);
 
 	const char *letters = spelling_trim(text);
 
@@ -252,7 +252,7 @@ int event_names_parse(const char *text, struct event_spec *specs, int capacity, 
 				              "an event's name is longer than %d characters", ITEM_MAX - 1);
 			if (count == capacity)
 				return refuse(why, E2BIG, "too many events; name at most %d", capacity);
-			spelling_format(item, end - at + 1, "%s", at);
+			text_format(item, end - at + 1, "%s", at);
 			if (*end == '{')
 				return refuse(why, EINVAL,
 				              "a comma is missing between %s and the group after it", item);

@@ -46,12 +46,12 @@ static int place_bits(const char *key, char *format, uint64_t value, struct even
 static int unknown_term(const struct pmu *pmu, const char *key, struct why why)
 {
 	struct files_listing listing;
-	size_t used = spelling_format(why.text, why.size, "%s has no term %s; try ", pmu->name, key);
+	size_t used = text_format(why.text, why.size, "%s has no term %s; try ", pmu->name, key);
 
 	files_list(&listing, pmu->format);
 	for (const char *term; (term = files_next(&listing));)
-		used += spelling_format(why.text + used, why.size - used, "%s, ", term);
-	spelling_format(why.text + used, why.size - used, "period, freq or name");
+		used += text_format(why.text + used, why.size - used, "%s, ", term);
+	text_format(why.text + used, why.size - used, "period, freq or name");
 	return -EINVAL;
 }
 
@@ -82,7 +82,7 @@ static bool has_term(const char *terms, const char *key)
 {
 	char wanted[64];
 
-	spelling_format(wanted, sizeof(wanted), "%s=", key);
+	text_format(wanted, sizeof(wanted), "%s=", key);
 	return spelling_contains(terms, wanted);
 }
 
@@ -103,7 +103,7 @@ static int apply_terms(const struct pmu *pmu, char *terms, const char *given, st
 		const char *end = text ? spelling_number(text, 10, &value) : "";
 
 		if (spelling_same(key, "name") && text && *text)
-			spelling_format(spec->name, sizeof(spec->name), "%s", text);
+			text_format(spec->name, sizeof(spec->name), "%s", text);
 		else if (given && text && *text == '?')
 			result = has_term(given, key)
 			                 ? 0
@@ -163,9 +163,9 @@ int pmu_find(const char *name, char *terms, struct event_spec *spec, struct why 
 
 	struct pmu pmu = {name, files_open_entry(folder, "format"), files_open_entry(folder, "events")};
 
-	spelling_format(spec->name, sizeof(spec->name), "%s/%s/", name, terms);
+	text_format(spec->name, sizeof(spec->name), "%s/%s/", name, terms);
 	for (char *c = spec->name; *c; c++)
-		*c = spelling_lower(*c);
+		*c = text_lower(*c);
 	spec->attr.type = (uint32_t)type;
 	spec->default_period = EVENT_USUAL_PERIOD;
 
@@ -202,14 +202,14 @@ int pmu_find_alias(const char *name, struct event_spec *spec, struct why why)
 		int events = open_aliases(devices, pmu);
 
 		if (has_entry(events, name))
-			spelling_format(owners[matches++], sizeof(owners[0]), "%s", pmu);
+			text_format(owners[matches++], sizeof(owners[0]), "%s", pmu);
 		files_close(events);
 	}
 	files_close(devices);
 	if (matches > 1)
 		return refuse(why, EINVAL, "more than one PMU has %s; write %s/%s/ or %s/%s/", name,
 		              owners[0], name, owners[1], name);
-	spelling_format(terms, sizeof(terms), "%s", name);
+	text_format(terms, sizeof(terms), "%s", name);
 	return matches ? pmu_find(owners[0], terms, spec, why) : -ESRCH;
 }
 
@@ -229,7 +229,7 @@ void pmu_each(event_visitor *visit, void *context)
 			if (strchr(alias, '.') ||
 			    files_take_text(files_open_entry(events, alias), terms, sizeof(terms)) < 0)
 				continue;
-			spelling_format(name, sizeof(name), "%s/%s/", pmu, alias);
+			text_format(name, sizeof(name), "%s/%s/", pmu, alias);
 			visit(&(struct event_entry){EVENT_PMU, name, alias, terms, NULL}, context);
 		}
 		files_close(events);

@@ -1,12 +1,11 @@
-/* Compares, splits and formats the text of event names. */
+/* Compares and splits the text of event names. */
 #include "event/spelling.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 static char fold(char c)
 {
-	return c == '_' ? '-' : spelling_lower(c);
+	return c == '_' ? '-' : text_lower(c);
 }
 
 const char *spelling_after(const char *text, const char *prefix)
@@ -61,7 +60,7 @@ const char *spelling_number(const char *text, unsigned base, uint64_t *value)
 	const char *at = text;
 
 	for (*value = 0;; at++) {
-		char c = spelling_lower(*at);
+		char c = text_lower(*at);
 		unsigned digit = spelling_is_digit(c) ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : 16;
 
 		if (digit >= base)
@@ -70,43 +69,4 @@ const char *spelling_number(const char *text, unsigned base, uint64_t *value)
 		    __builtin_add_overflow(*value, digit, value))
 			return NULL;
 	}
-}
-
-/* Writes backwards from `end`, and returns the first digit. */
-static const char *digits(char *end, int number, bool hex)
-{
-	bool negative = !hex && number < 0;
-	unsigned rest = negative ? -(unsigned)number : (unsigned)number, base = hex ? 16 : 10;
-
-	*end = '\0';
-	do
-		*--end = "0123456789abcdef"[rest % base];
-	while (rest /= base);
-	if (negative)
-		*--end = '-';
-	return end;
-}
-
-size_t spelling_format(char *out, size_t size, const char *format, ...)
-{
-	size_t used = 0;
-	va_list arguments;
-
-	if (size == 0)
-		return 0;
-	va_start(arguments, format);
-	for (; *format; format++) {
-		char room[12] = {*format};
-		const char *piece = room;
-
-		if (*format == '%' && *++format == 's')
-			piece = va_arg(arguments, const char *);
-		else if (room[0] == '%')
-			piece = digits(&room[sizeof(room) - 1], va_arg(arguments, int), *format == 'x');
-		while (*piece && used < size - 1)
-			out[used++] = *piece++;
-	}
-	va_end(arguments);
-	out[used] = '\0';
-	return used;
 }

@@ -6,10 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-static inline char spelling_lower(char c)
-{
-	return c >= 'A' && c <= 'Z' ? (char)(c + 'a' - 'A') : c;
-}
+#include "base/text.h"
+
+#define spelling_lower text_lower
 
 static inline bool spelling_is_space(char c)
 {
@@ -37,16 +36,13 @@ char *spelling_split(char **rest, char separator);
 /* Reads digits in `base`, or in hex after 0x. Returns their end; NULL if there are none or they overflow. */
 const char *spelling_number(const char *text, unsigned base, uint64_t *value);
 
-/* As snprintf, for %s, %d and %x alone. Returns the length written. */
-__attribute__((format(printf, 3, 4))) size_t spelling_format(char *out, size_t size, const char *format, ...);
-
-/* Where a failure is explained. */
+/* Where a failure is explained. Its size is at least 1. */
 struct why {
 	char *text;
 	size_t size;
 };
 
 /* Explains, and gives the negative errno: `return refuse(why, EINVAL, "...")`. */
-#define refuse(why, error, ...) (spelling_format((why).text, (why).size, __VA_ARGS__), -(error))
+#define refuse(why, error, ...) (text_format((why).text, (why).size, __VA_ARGS__), -(error))
 
 #endif

@@ -21,7 +21,7 @@ static unsigned least(unsigned a, unsigned b)
 
 static bool alike(char a, char b)
 {
-	return spelling_lower(a) == spelling_lower(b) || (strchr("-_.: ", a) && strchr("-_.: ", b));
+	return text_lower(a) == text_lower(b) || (strchr("-_.: ", a) && strchr("-_.: ", b));
 }
 
 /* Edit distance, in which a swap of neighbours is one edit. Both are shorter than EVENT_NAME_MAX. */
@@ -72,14 +72,14 @@ static void consider(const struct event_entry *entry, void *context)
 	for (; at > 0 && search->best[at - 1].score > nearness; at--)
 		search->best[at] = search->best[at - 1];
 	search->best[at].score = nearness;
-	spelling_format(search->best[at].name, EVENT_NAME_MAX, "%s", entry->name);
+	text_format(search->best[at].name, EVENT_NAME_MAX, "%s", entry->name);
 	search->count += search->count < SUGGESTIONS;
 }
 
 void event_suggest(const char *name, char *out, size_t size)
 {
 	struct search search = {.wanted = name};
-	size_t used = spelling_format(out, size, "%s", "");
+	size_t used = text_format(out, size, "%s", "");
 
 	if (strlen(name) >= EVENT_NAME_MAX)
 		return;
@@ -92,9 +92,9 @@ void event_suggest(const char *name, char *out, size_t size)
 	if (search.count == 0)
 		vendor_each(consider, &search);
 	for (int i = 0; i < search.count; i++)
-		used += spelling_format(out + used, size - used, "%s%s",
-		                        i == 0                 ? ""
-		                        : i + 1 < search.count ? ", "
-		                                               : " or ",
-		                        search.best[i].name);
+		used += text_format(out + used, size - used, "%s%s",
+		                    i == 0                 ? ""
+		                    : i + 1 < search.count ? ", "
+		                                           : " or ",
+		                    search.best[i].name);
 }

@@ -45,7 +45,7 @@ int tracepoint_find(const char *name, struct event_spec *spec, struct why why)
 	char text[EVENT_NAME_MAX], *event = text;
 	uint64_t id;
 
-	spelling_format(text, sizeof(text), "%s", name);
+	text_format(text, sizeof(text), "%s", name);
 
 	const char *system_name = spelling_split(&event, ':');
 
@@ -59,8 +59,7 @@ int tracepoint_find(const char *name, struct event_spec *spec, struct why why)
 	files_close(events);
 	if (result < 0)
 		return events >= 0 && result == -EACCES ? explain(result, why) : -ESRCH;
-	for (size_t i = 0; name[i]; i++)
-		spec->name[i] = spelling_lower(name[i]);
+	event_set_name(spec, name);
 	spec->attr.type = PERF_TYPE_TRACEPOINT;
 	spec->attr.config = id;
 	spec->default_period = 1;
@@ -83,7 +82,7 @@ void tracepoint_each(event_visitor *visit, void *context)
 
 			if (read_id(system, point, &id) < 0)
 				continue;
-			spelling_format(name, sizeof(name), "%s:%s", system_name, point);
+			text_format(name, sizeof(name), "%s:%s", system_name, point);
 			visit(&(struct event_entry){EVENT_TRACEPOINT, name, "", "", NULL}, context);
 		}
 		files_close(system);

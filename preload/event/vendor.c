@@ -128,8 +128,7 @@ static int encode(const struct pfm *pfm, const char *name, struct event_spec *sp
 
 	if (!uncore && !only_in_kernel(name) && !event_fires_in_kernel(&spec->attr))
 		event_exclude_kernel(&spec->attr);
-	for (size_t i = 0; name[i] && i < sizeof(spec->name) - 1; i++)
-		spec->name[i] = spelling_lower(name[i]);
+	event_set_name(spec, name);
 	return 0;
 }
 
@@ -150,14 +149,14 @@ int vendor_find(const char *name, struct event_spec *spec, struct why why)
 static void visit_name(const struct pfm *pfm, const pfm_pmu_info_t *pmu, const char *event, const char *mask,
                        const char *description, event_visitor *visit, void *context)
 {
-	char name[EVENT_NAME_MAX];
+	char name[EVENT_NAME_MAX], unused[1];
 	struct event_spec spec = {.attr.size = sizeof(spec.attr)};
 	bool plain = pmu->type == PFM_PMU_TYPE_CORE;
 
-	spelling_format(name, sizeof(name), "%s%s%s%s%s", plain ? "" : pmu->name, plain ? "" : "::", event,
-	                *mask ? "." : "", mask);
+	text_format(name, sizeof(name), "%s%s%s%s%s", plain ? "" : pmu->name, plain ? "" : "::", event,
+	            *mask ? "." : "", mask);
 	/* Some names need a parameter, and mean nothing alone. */
-	if (encode(pfm, name, &spec, (struct why){name, 0}) == 0)
+	if (encode(pfm, name, &spec, (struct why){unused, sizeof(unused)}) == 0)
 		visit(&(struct event_entry){EVENT_VENDOR, spec.name, "", description ? description : "",
 		                            &spec},
 		      context);

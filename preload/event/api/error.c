@@ -42,7 +42,7 @@ struct why api_why(void)
 		buffer = NULL;
 	}
 	last = buffer ? buffer : "there is no memory left to say why; see errno";
-	return buffer ? (struct why){buffer, EXPLANATION_MAX} : (struct why){nowhere, 0};
+	return buffer ? (struct why){buffer, EXPLANATION_MAX} : (struct why){nowhere, sizeof(nowhere)};
 }
 
 const char *selfprof_event_error(void)

@@ -42,7 +42,7 @@ static int open_target(struct selfprof_event *event, struct target target, int g
 static int refuse_open(const struct selfprof_event *event, struct target target, int error)
 {
 	struct why why = api_why();
-	size_t used = spelling_format(why.text, why.size, "cannot open %s: ", event->name);
+	size_t used = text_format(why.text, why.size, "cannot open %s: ", event->name);
 
 	event_explain_on(&event->attr, target.tid, target.cpu, error, why.text + used, why.size - used);
 	return -error;
@@ -215,12 +215,9 @@ struct selfprof_event *selfprof_event_open_attr(const struct perf_event_attr *at
 {
 	struct event_spec spec = {0};
 	int result = request_copy_attr(attr, &spec.attr);
-	unsigned high = (unsigned)(spec.attr.config >> 32), low = (unsigned)spec.attr.config;
-	size_t used = spelling_format(spec.name, sizeof(spec.name), "type=%d,config=0x%x",
-	                              (int)spec.attr.type, high ? high : low);
 
-	for (int shift = 28; high && shift >= 0; shift -= 4)
-		used += spelling_format(spec.name + used, sizeof(spec.name) - used, "%x", low >> shift & 15);
+	text_format(spec.name, sizeof(spec.name), "type=%u,config=0x%lx", spec.attr.type,
+	            (unsigned long)spec.attr.config);
 	return open_spec(result, &spec, opts);
 }
 

@@ -44,7 +44,7 @@ static int add_process(struct targets *threads, pid_t pid)
 	int result = 0;
 
 	if (pid)
-		spelling_format(path, sizeof(path), "/proc/%d/task", pid);
+		text_format(path, sizeof(path), "/proc/%d/task", pid);
 
 	int folder = sys_open(pid ? path : "/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
 
