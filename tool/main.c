@@ -18,7 +18,9 @@ static const struct command {
 	{"info", info_command, "Show what a profile holds"},
 	{"annotate", annotate_command, "Show a function's samples by source line or instruction"},
 	{"seal", seal_command, "Keep the names in the dumps, so that they outlast a rebuild"},
+	{"ctl", ctl_command, "Start, stop or snapshot the profile of a running program"},
 	{"list", list_command, "Show the events, and whether each opens here"},
+	{"doctor", doctor_command, "Try what the profiler needs on this machine"},
 	{NULL, NULL, NULL},
 };
 
