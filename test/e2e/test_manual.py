@@ -55,6 +55,7 @@ def test_completion_offers_every_command_and_option():
 
 def test_completion_offers_values():
     assert complete("export", "--format", "fol") == ["folded"]
+    assert complete("ctl", "sn") == ["snapshot"]
     assert complete("list", "wa") == ["wall"]
     assert "printf" in complete("record", "--", "print")
     assert complete("record", "--", "ls", "-") == complete("report", "") == []

@@ -89,7 +89,7 @@ def test_a_bare_preload_profiles_sqlite3_and_finds_the_command_to_seal_it(prefix
     assert (done.stdout, done.stderr) == (ANSWER, "")
     [dump] = tmp_path.glob("selfprof-sqlite3-*/*.sprof")
     assert samples_under(prefix, dump.parent, "sqlite3_step") > 10
-    assert b"sqlite3VdbeExec" in dump.read_bytes()
+    assert '"sealed": true' in run([prefix / "bin/selfprof", "info", "--json", dump]).stdout
 
 
 def test_an_api_example_builds_through_pkg_config(prefix, tmp_path):
