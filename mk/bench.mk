@@ -1,6 +1,7 @@
 # `make bench [ONLY='sample startup'] [ROUNDS=N] [WITHOUT='perf gperftools']`: see docs/performance.md.
 
-BENCH_HOSTS := $(addprefix $(BUILD)/bench/,spin launch calls code-1 code-100000 empty.so backtrace.so)
+BENCH_HOSTS := $(addprefix $(BUILD)/bench/,spin launch calls pool split inlined code-1 code-100000 \
+	empty.so backtrace.so)
 # The hosts are built alike whatever the library is built with, as distributions build: no frame pointers.
 BENCH_COMPILE = $(CC) $(BASE_FLAGS) -Itest/hosts -Wno-unused-function -Wno-attributes -O2 -g \
 	-fomit-frame-pointer -fno-optimize-sibling-calls -MMD -MP -pthread
@@ -8,6 +9,10 @@ BENCH_COMPILE = $(CC) $(BASE_FLAGS) -Itest/hosts -Wno-unused-function -Wno-attri
 $(BUILD)/bench/%: test/bench/%.c
 	@mkdir -p $(@D)
 	$(BENCH_COMPILE) -fPIE -pie -o $@ $< -ldl
+
+$(BUILD)/bench/%: test/bench/%.cc
+	@mkdir -p $(@D)
+	$(CXX) -Wall -Wextra $(if $(WERROR),-Werror) -O2 -g -o $@ $<
 
 $(BUILD)/bench/code-1 $(BUILD)/bench/code-100000: $(BUILD)/bench/code-%: test/bench/code.c
 	@mkdir -p $(@D)

@@ -11,6 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import costs
+import growth
+import programs
+import reading
 from results import skip
 from running import Failed, Missing, output
 from session import Session
@@ -20,6 +23,16 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "startup": ("Start and exit", costs.startup),
     "threads": ("Threads and children", costs.threads),
     "overrides": ("Overridden calls", costs.overrides),
+    "handler": ("Time in the handler", programs.handler),
+    "syscalls": ("System calls", growth.syscalls),
+    "programs": ("Whole programs", programs.programs),
+    "accuracy": ("Accuracy", programs.accuracy),
+    "redis": ("redis-server under load", programs.redis),
+    "memory": ("Memory", growth.memory),
+    "growth": ("More threads, more time", growth.growth),
+    "wall": ("Idle threads in wall mode", growth.wall),
+    "report": ("The report", reading.report),
+    "large": ("Large profiles", reading.large),
 }
 PEERS = ["perf", "gperftools"]
 

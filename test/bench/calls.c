@@ -87,7 +87,7 @@ static const struct operation {
 	int batches, batch;
 } operations[] = {
 	{"thread", create_and_join, NULL, 50, 10},
-	{"fork", fork_exec_wait, NULL, 40, 1},
+	{"fork", fork_exec_wait, NULL, 25, 1},
 	{"sigprocmask", block_or_unblock, NULL, MOST_BATCHES, BATCH},
 	{"close", close_duplicate, duplicate, MOST_BATCHES, BATCH},
 	{"sigaction", set_action, NULL, MOST_BATCHES, BATCH},

@@ -29,8 +29,8 @@ def microseconds_a_sample(session: Session, rounds: int, profilers: Sequence[Pro
                           measured_us: int = 200_000) -> dict[Profiler, Series]:
     def measure(profiler: Profiler, folder: Path) -> Figures:
         argv = [HOSTS / "spin", depth, threads, warm_us, measured_us]
-        # At its highest rate gperftools can need a whole period for a deep stack, and the host starves.
-        hz = SPIN_HZ // 4 if profiler is GPERFTOOLS and depth > 40 else SPIN_HZ
+        # gperftools can need most of a millisecond for a deep stack, which at speed starves the host.
+        hz = 400 if profiler is GPERFTOOLS and depth > 40 else SPIN_HZ
         found = figures(profiler.command(argv, folder, hz), folder, 10 + threads / 20 + measured_us / 1e5)
         return {"taken": found["taken_share"], "rate": profiler.samples(folder) / found["spun_ns"] * 1000}
 
@@ -111,7 +111,8 @@ def overrides(session: Session) -> None:
         names = [*OVERRIDES, "label"] if profiler is SELFPROF else OVERRIDES
         return figures(profiler.command([HOSTS / "calls", "pinned", *names], folder), folder)
 
-    found, shown = session.compare(measure, 9), session.usable()
+    shown = session.usable([BARE, EMPTY, SELFPROF])
+    found = session.compare(measure, 9, shown)
     table("Nanoseconds a call, and the ratio to bare.", heads("Call", shown),
           [*(row(f"`{name}`", found[name], shown) for name in OVERRIDES),
            ["`selfprof_label_set`", *(cell(found["label"][profiler]) for profiler in shown)]])

@@ -117,7 +117,7 @@ class Gperftools(Profiler):
 
     def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
         # Its CPU timer is held to the kernel's tick. Its real-time timer reaches 4 kHz.
-        timer = {"CPUPROFILE_REALTIME": "1"} if hz > DEFAULT_HZ else {}
+        timer = {"CPUPROFILE_REALTIME": "1"} if hz != DEFAULT_HZ else {}
         return Command(argv, {"LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": str(folder / "gperf"),
                               "CPUPROFILE_FREQUENCY": str(min(hz, 4000)), **timer})
 
