@@ -11,6 +11,7 @@
 #include "run.h"
 #include "sample/preamble.h"
 #include "sample/sources.h"
+#include "settings/output.h"
 
 #define DEFAULT_EVENT "task-clock"
 
@@ -171,29 +172,10 @@ void plan_review(enum log_level level)
 	}
 }
 
-static uint64_t find_rank(void)
-{
-	static const char names[][24] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",   "PMI_RANK",
-	                                 "MV2_COMM_WORLD_RANK",  "PALS_RANKID", "SLURM_PROCID"};
-
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		const char *value = run_variable(names[i]);
-
-		if (value && *value >= '0' && *value <= '9')
-			return text_take_number(&value, 10) + 1;
-	}
-	return 0;
-}
-
 void plan_describe_process(int argc, char **argv)
 {
-	const char *name = text_base_name(process.started_as ? process.started_as : "");
-
-	/* It goes into file names, which a shell must be able to take. */
-	text_format(preamble.program, sizeof preamble.program, "%s", *name ? name : "program");
-	for (char *c = preamble.program; *c; c++)
-		if ((uint8_t)*c <= ' ' || *c == '\x7f' || (c == preamble.program && *c == '.'))
-			*c = '_';
+	output_program_name(preamble.program, sizeof preamble.program,
+	                    process.started_as ? process.started_as : "");
 	for (int i = 0; i < argc && argv[i] && preamble.arguments_size < sizeof preamble.arguments; i++)
 		preamble.arguments_size +=
 			1 + text_format(preamble.arguments + preamble.arguments_size,
@@ -201,5 +183,5 @@ void plan_describe_process(int argc, char **argv)
 	sys(uname, &preamble.system);
 	text_format(preamble.executable, sizeof preamble.executable, "%s",
 	            process.started_as ? process.started_as : "");
-	preamble.rank = find_rank();
+	preamble.rank = output_find_rank(run_variable);
 }

@@ -9,9 +9,8 @@
 #include "base/text.h"
 #include "sample/preamble.h"
 #include "settings/control.h"
+#include "settings/output.h"
 #include "settings/settings.h"
-
-#define DEFAULT_OUTPUT "selfprof-%e-%p"
 
 struct run run;
 
@@ -95,63 +94,14 @@ void run_find(void)
 	run.start_ns = excess(clock_now(), excess(clock_read(CLOCK_REALTIME), start_realtime_ns));
 }
 
-/* 20261225-143000, in UTC: the time zone would take the heap and files. */
-static void format_time(char *out, size_t size, uint64_t seconds)
-{
-	static const uint8_t lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-	uint64_t day = seconds / 86400, year = 1970, month = 0;
-
-	for (;;) {
-		bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-		uint64_t days = lengths[month] + (leap && month == 1);
-
-		if (day < days)
-			break;
-		day -= days;
-		year += month == 11;
-		month = (month + 1) % 12;
-	}
-	size_t length =
-		text_format(out, size, "%lu%lu", year * 10000 + (month + 1) * 100 + day + 1,
-	                    1000000 + seconds / 3600 % 24 * 10000 + seconds / 60 % 60 * 100 + seconds % 60);
-	out[length - 7] = '-';
-}
-
-static void expand(char *out, size_t size, const char *pattern)
-{
-	const char *home = run_variable("HOME");
-	size_t length = 0;
-
-	if (pattern[0] == '~' && (!pattern[1] || pattern[1] == '/') && home) {
-		length = text_format(out, size, "%s", home);
-		pattern++;
-	}
-	for (; *pattern; pattern++) {
-		char field[32] = {*pattern};
-		const char *text = field;
-		int letter = *pattern == '%' ? text_lower(pattern[1]) : 0;
-
-		if (letter == 'e')
-			text = preamble.program;
-		else if (letter == 'h')
-			text = preamble.system.nodename;
-		else if (letter == 'p' || letter == 'r')
-			text_format(field, sizeof field, "%lu",
-			            letter == 'p' ? (uint64_t)process.pid : excess(preamble.rank, 1));
-		else if (letter == 't')
-			format_time(field, sizeof field, clock_read(CLOCK_REALTIME) / SECOND);
-		else if (letter != '%')
-			letter = 0;
-		pattern += letter != 0;
-		length += text_format(out + length, size - length, "%s", text);
-	}
-}
-
 int run_choose_folder(const char *pattern)
 {
+	const struct output_fields fields = {preamble.program,     preamble.system.nodename,
+	                                     run_variable("HOME"), process.pid,
+	                                     preamble.rank,        clock_read(CLOCK_REALTIME) / SECOND};
 	char expanded[PATH_MAX];
 
-	expand(expanded, sizeof expanded, *pattern ? pattern : DEFAULT_OUTPUT);
+	output_expand(expanded, sizeof expanded, pattern, &fields);
 	size_t length = make_absolute(dump.folder, sizeof dump.folder, expanded);
 	if (!run.joined || hash_bytes(dump.folder, length) != folder_hash) {
 		run.flags &= run.joined ? RUN_SANDBOXED : ~0u;

@@ -146,17 +146,17 @@ static int start(bool preloaded)
 	loaded_init(config_lacks(FACILITY_FIND_OBJECT));
 	signal_mask before = signals_block_all();
 	error = open_dump(0, run.joined ? run_control(control) : control);
-	if (error == 0) {
-		signals_start();
-		threads_start(&before);
-		plan_review(level);
-	}
 	signals_restore(before);
 	if (error < 0)
 		return error;
 	pthread_atfork(descriptors_sweep_begin, descriptors_sweep_end, profiler_after_fork);
 	/* Registered before libc's own, so it runs after every destructor. */
 	on_exit(on_exit_hook, NULL);
+	before = signals_block_all();
+	signals_start();
+	threads_start(&before);
+	plan_review(level);
+	signals_restore(before);
 	start_services(true, level);
 	log_line(LOG_INFO, "recording %s (%d) in %s", preamble.program, process.pid, dump.path);
 	return 0;

@@ -70,6 +70,11 @@ static inline bool arch_code_frame(const uint8_t *code, bool interrupted, bool i
 		return true;
 	}
 	*frame = (struct arch_frame){8, 0};
+	/* The start of _init and of other stubs without unwind data, where a new library's first page fault
+	 * falls. */
+	if (in_module && (memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ||
+	                  memcmp(code, "\x48\x83\xec\x08\x48\x8b\x05", 7) == 0))
+		return true;
 	/* glibc's clone ends its unwind data before the system call, which it makes with no frame. */
 	return code[0] == 0xc3 || (code[0] == 0x55 && code[1] == 0x48) ||
 	       (in_module && code[-2] == 0x0f && code[-1] == 0x05 && code[0] == 0x48 && code[1] == 0x85);
