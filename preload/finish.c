@@ -14,20 +14,26 @@
 /* A run with less CPU time than this has too few samples to be worth the start of another program. */
 #define WORTH_SEALING (20 * MILLISECOND)
 
-static void bring_up_to_date(struct writer *writer)
+static void bring_up_to_date(void)
 {
-	counters_read(writer, clock_now());
+	struct writer spare = {0};
+
+	counters_read(this_thread ? &this_thread->writer : &spare, clock_now());
+	writer_release(&spare);
 	usage_update(clock_now());
+}
+
+static void end_by_exec(void *unused)
+{
+	(void)unused;
+	threads_suspend();
+	bring_up_to_date();
+	store_release(dump.header->state, SELFPROF_DUMP_EXECED);
 }
 
 void profiler_before_exec(void)
 {
-	struct writer spare = {0};
-
-	threads_suspend();
-	bring_up_to_date(this_thread ? &this_thread->writer : &spare);
-	writer_release(&spare);
-	store_release(dump.header->state, SELFPROF_DUMP_EXECED);
+	thread_call_with_room(end_by_exec, NULL);
 }
 
 void profiler_after_failed_exec(void)
@@ -70,10 +76,22 @@ static void mark_exited(int status)
 	store_release(dump.header->state, SELFPROF_DUMP_EXITED);
 }
 
+static void end_by_exit(void *status)
+{
+	threads_end_last();
+	bring_up_to_date();
+	dump_close();
+	mark_exited(*(int *)status);
+	if (process.pid != run.first_pid || run.flags & RUN_RECORDED)
+		return;
+	if (is_worth_sealing())
+		seal_run();
+	tell_the_user();
+}
+
 void profiler_finish(int exit_status)
 {
-	static bool begun;
-	struct writer spare = {0};
+	static pid_t finisher;
 
 	if (load_acquire(profiler_state) != PROFILER_ON)
 		return;
@@ -81,18 +99,10 @@ void profiler_finish(int exit_status)
 		mark_exited(exit_status);
 		return;
 	}
-	if (!process_is_ours() || swap_atomic(begun, true))
+	if (!process_is_ours() || swap_atomic(finisher, process.pid) == process.pid)
 		return;
 
 	signal_mask before = signals_block_all();
-	threads_end_last();
-	bring_up_to_date(this_thread ? &this_thread->writer : &spare);
-	dump_close();
-	mark_exited(exit_status);
-	if (process.pid == run.first_pid && !(run.flags & RUN_RECORDED)) {
-		if (is_worth_sealing())
-			seal_run();
-		tell_the_user();
-	}
+	thread_call_with_room(end_by_exit, &exit_status);
 	signals_restore(before);
 }

@@ -62,11 +62,17 @@ static int go_between(void *unused)
 	return 0;
 }
 
-static bool find_command(const char *relative_folder)
+static bool find_command(void)
 {
-	text_format(command, sizeof command, "%.*s%s/selfprof",
-	            (int)(text_base_name(run.library) - run.library), run.library, relative_folder);
-	return sys(faccessat, AT_FDCWD, command, X_OK) == 0;
+	const char *const folders[] = {".", SELFPROF_BIN_FROM_LIB};
+
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+		text_format(command, sizeof command, "%.*s%s/selfprof",
+		            (int)(text_base_name(run.library) - run.library), run.library, folders[i]);
+		if (sys(faccessat, AT_FDCWD, command, X_OK) == 0)
+			return true;
+	}
+	return false;
 }
 
 void seal_run(void)
@@ -74,8 +80,7 @@ void seal_run(void)
 	size_t length = text_format(formats, sizeof formats, "SELFPROF_FORMAT=");
 
 	settings_list_choices("FORMAT", config.settings.formats, formats + length, sizeof formats - length);
-	if (sandbox_allows_programs() && (find_command(".") || find_command(SELFPROF_BIN_FROM_LIB)) &&
-	    clone_and_wait(go_between, stacks[0], 0) > 0)
+	if (sandbox_allows_programs() && find_command() && clone_and_wait(go_between, stacks[0], 0) > 0)
 		return;
 	log_line(config.settings.formats ? LOG_WARN : LOG_INFO,
 	         "cannot run the selfprof command from here; use `selfprof seal` and `selfprof export` on %s",

@@ -96,15 +96,12 @@ static int open_dump(uint32_t flags, enum selfprof_dump_control control)
 	return 0;
 }
 
-/* The service thread comes before the counters, so that they do not count it. */
-static void start_services(bool with_thread, enum log_level level)
+/* Signals must be blocked. The service thread is started before this, so that the counters do not count it.
+ */
+static void complete_start(enum log_level level)
 {
-	if (with_thread)
-		service_start();
-	signal_mask before = signals_block_all();
 	counters_open(level);
 	threads_announce_first();
-	signals_restore(before);
 	service_release();
 }
 
@@ -149,6 +146,9 @@ static int start(bool preloaded)
 	signals_restore(before);
 	if (error < 0)
 		return error;
+	/* First, so that the host's allocator has registered its fork handlers before ours, and is unlocked
+	 * by the time ours starts a thread in a child. */
+	service_start();
 	pthread_atfork(descriptors_sweep_begin, descriptors_sweep_end, profiler_after_fork);
 	/* Registered before libc's own, so it runs after every destructor. */
 	on_exit(on_exit_hook, NULL);
@@ -156,8 +156,8 @@ static int start(bool preloaded)
 	signals_start();
 	threads_start(&before);
 	plan_review(level);
+	complete_start(level);
 	signals_restore(before);
-	start_services(true, level);
 	log_line(LOG_INFO, "recording %s (%d) in %s", preamble.program, process.pid, dump.path);
 	return 0;
 }
@@ -204,12 +204,14 @@ __attribute__((constructor)) static void construct(int argc, char **argv)
 	profiler_start_if_preloaded();
 }
 
-static void restart(bool with_service)
+struct restart {
+	bool with_service;
+	signal_mask mask;
+};
+
+static void restart_with_room(void *argument)
 {
-	if (load_relaxed(config.halted))
-		return;
-	int saved_errno = errno;
-	signal_mask before = signals_block_all();
+	struct restart *restart = argument;
 	bool follow = profiler_is_on() && config.settings.follow;
 	enum selfprof_dump_control control = follow ? dump.header->control : SELFPROF_CONTROL_TIMED;
 
@@ -224,12 +226,24 @@ static void restart(bool with_service)
 	counters_after_fork();
 	dump_abandon();
 	follow = follow && open_dump(SELFPROF_DUMP_FORKED, control) == 0;
-	threads_restart(follow, &before);
-	signals_restore(before);
-	if (follow) {
-		start_services(with_service, LOG_INFO);
-		store_release(profiler_state, PROFILER_ON);
-	}
+	threads_restart(follow, &restart->mask);
+	if (!follow)
+		return;
+	if (restart->with_service)
+		service_start();
+	complete_start(LOG_INFO);
+	store_release(profiler_state, PROFILER_ON);
+}
+
+static void restart(bool with_service)
+{
+	int saved_errno = errno;
+
+	if (load_relaxed(config.halted))
+		return;
+	struct restart restart = {with_service, signals_block_all()};
+	thread_call_with_room(restart_with_room, &restart);
+	signals_restore(restart.mask);
 	errno = saved_errno;
 }
 

@@ -29,4 +29,8 @@ enum arch_call { ARCH_NO_CALL, ARCH_INDIRECT_CALL, ARCH_DIRECT_CALL };
 #error "selfprof supports x86-64 and aarch64"
 #endif
 
+#ifndef ARCH_HANDLER
+#define ARCH_HANDLER
+#endif
+
 #endif

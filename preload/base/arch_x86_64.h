@@ -6,6 +6,8 @@
 #define ARCH_MACHINE EM_X86_64
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
 #define ARCH_RED_ZONE 128
+/* qemu-user enters handlers with a misaligned stack. */
+#define ARCH_HANDLER __attribute__((force_align_arg_pointer))
 #define ARCH_RELOC_RELATIVE R_X86_64_RELATIVE
 #define ARCH_RELOC_WORD R_X86_64_64
 #define ARCH_RELOC_DATA R_X86_64_GLOB_DAT

@@ -21,8 +21,10 @@ static __thread bool own_table;
 /* Each side announces itself and then looks for the other, so at least one of them sees the other. */
 bool descriptors_try_visit(void)
 {
+	if (own_table)
+		return true;
 	add_atomic(descriptors.visits, 1);
-	if (own_table || load_ordered(descriptors.sweeps) <= own_sweeps)
+	if (load_ordered(descriptors.sweeps) <= own_sweeps)
 		return true;
 	descriptors_leave();
 	return false;
@@ -40,7 +42,8 @@ void descriptors_visit(void)
 
 void descriptors_leave(void)
 {
-	add_atomic(descriptors.visits, -1);
+	if (!own_table)
+		add_atomic(descriptors.visits, -1);
 }
 
 /* Bounded, because the child of a bare clone may have copied a count that nobody will lower. */

@@ -62,8 +62,7 @@ static int copy_dump(int from, int to)
 	if (most(header.end_offset, header.seal_offset + header.seal_size) > limit.rlim_cur)
 		return -EFBIG;
 	for (uint64_t at = sizeof header; at < header.end_offset && error == 0; at += chunk.size) {
-		if ((error = read_steady(from, &chunk, sizeof chunk, at)) < 0 ||
-		    chunk.size < sizeof chunk + chunk.used)
+		if (read_steady(from, &chunk, sizeof chunk, at) < 0 || chunk.size < sizeof chunk + chunk.used)
 			return -EIO;
 		if ((error = write_at(to, &chunk, sizeof chunk, at)) == 0)
 			error = copy_range(from, to, at + sizeof chunk, chunk.used);

@@ -241,7 +241,7 @@ static sighandler_t set_handler(int signal, sighandler_t handler, int flags,
 	    (signal != signals.primary && signal != signals.spare)) {
 		sighandler_t was = next(signal, handler);
 
-		return (void *)was == (void *)deliver_wrapped ? table[signal].handler : was;
+		return (void *)was == (void *)deliver_wrapped ? (sighandler_t)table[signal].handler : was;
 	}
 	if (flags & SA_RESTART) {
 		*mask_of(&action.sa_mask) = signal_bit(signal);

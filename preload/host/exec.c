@@ -47,12 +47,15 @@ long handover_end(const struct handover *handover, long result)
 	return result;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
 #define OVERRIDE_STARTER(type, name, replaces, parameters, arguments)                \
 	OVERRIDE(type, name, parameters)                                             \
 	{                                                                            \
 		struct handover handover = handover_begin(replaces);                 \
 		return (type)handover_end(&handover, (long)NEXT_OF(name) arguments); \
 	}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef char *const *words;
 

@@ -193,7 +193,7 @@ static void pass_to_host(int signal, siginfo_t *info, ucontext_t *context, void 
 	}
 }
 
-void signals_on_signal(int signal, siginfo_t *info, void *context)
+ARCH_HANDLER void signals_on_signal(int signal, siginfo_t *info, void *context)
 {
 	if (unlikely(!signals_is_ours(signal, info))) {
 		pass_to_host(signal, info, context, __builtin_return_address(0));

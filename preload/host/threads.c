@@ -93,15 +93,20 @@ static bool attach(struct thread *thread, bool is_new, size_t stack_size, signal
 	return true;
 }
 
-static void begin_sampling(struct thread *thread, bool announce)
+static void begin_sampling(void *thread)
 {
 	uint64_t now = clock_now();
 
-	if (announce) {
-		records_begin(&thread->writer, now);
-		records_thread(&thread->writer, thread, now);
-	}
 	sources_update(thread, usage_is_recording(now), now);
+}
+
+static void announce_and_begin(void *argument)
+{
+	struct thread *thread = argument;
+
+	records_begin(&thread->writer, thread->start_ns);
+	records_thread(&thread->writer, thread, thread->start_ns);
+	begin_sampling(thread);
 }
 
 static void note_missed(void)
@@ -139,7 +144,7 @@ void threads_start(signal_mask *mask)
 	}
 	alive = 1;
 	watch_for_end();
-	begin_sampling(thread, false);
+	begin_sampling(thread);
 }
 
 void threads_announce_first(void)
@@ -177,7 +182,7 @@ void threads_restart(bool followed, signal_mask *mask)
 	};
 	memcpy(thread->name, parents.name, sizeof thread->name);
 	if (followed && threads_list(thread, process.pid, false))
-		begin_sampling(thread, false);
+		begin_sampling(thread);
 	signals_settle(mask);
 }
 
@@ -194,11 +199,13 @@ void threads_suspend(void)
 void threads_resume(void)
 {
 	if (this_thread && !this_thread->ended)
-		begin_sampling(this_thread, false);
+		thread_call_with_room(begin_sampling, this_thread);
 }
 
-static void end(struct thread *thread)
+static void end(void *argument)
 {
+	struct thread *thread = argument;
+
 	if (thread->ended)
 		return;
 	thread->ended = true;
@@ -235,7 +242,7 @@ void threads_leave(void)
 	if (!thread || load_relaxed(config.halted) || !process_is_ours())
 		return;
 	signal_mask before = signals_block_all();
-	end(thread);
+	thread_call_with_room(end, thread);
 	signals_detach();
 	this_thread = NULL;
 	/* The kernel refuses while the thread is on our stack, as when a handler there ends it; then that
@@ -257,7 +264,7 @@ __attribute__((noinline)) static struct thread_task enter_new(struct thread *thr
 	if (thread->start.mask_is_real)
 		mask = mask_to_host(mask, thread->start.spare_blocked);
 	if (profiler_is_on() && attach(thread, true, thread->start.stack_size, &mask)) {
-		begin_sampling(thread, true);
+		thread_call_with_room(announce_and_begin, thread);
 	} else {
 		thread_free(thread);
 		add_atomic(alive, -1);

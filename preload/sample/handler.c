@@ -68,6 +68,7 @@ static int store(struct thread *thread, const struct walk *walk, const struct ow
 	if (!records_stack(&thread->writer, &thread->memo, walk, thread->labels, &sample.stack))
 		return 0;
 	store_relaxed(thread->last_stack, (uint64_t)sample.stack.generation << 32 | sample.stack.frame);
+	store_relaxed(thread->last_labels, (uint64_t)sample.stack.generation << 32 | sample.stack.labels);
 	store_relaxed(thread->last_bits, sample.stack.bits);
 	for (uint32_t bits = sample.stack.bits; done < count; done++) {
 		struct source *source = &thread->sources[owed[done].event];

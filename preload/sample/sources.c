@@ -301,7 +301,9 @@ void sources_take_tick(struct thread *thread, uint64_t *user_ns, uint64_t *syste
 
 bool sources_sent_by_timer(const siginfo_t *info)
 {
-	return info->si_code == SI_TIMER && info->si_value.sival_ptr == &config;
+	/* qemu-user takes every SIGIO for a descriptor's, which leaves half of the value in si_overrun. */
+	return info->si_code == SI_TIMER &&
+	       (info->si_value.sival_ptr == &config || info->si_overrun == (int)(uintptr_t)&config);
 }
 
 bool sources_had_descriptor(const struct thread *thread, int fd)

@@ -75,7 +75,8 @@ struct thread {
 	uint64_t start_ns, start_cpu_ns;
 	uint32_t described; /* the last dump that has its THREAD record */
 	char name[THREAD_NAME_SIZE];
-	uint64_t last_stack; /* generation and frame id of its latest sample, for the service thread */
+	/* Of its latest sample, for the service thread: generation and frame id, generation and labels id. */
+	uint64_t last_stack, last_labels;
 	uint32_t last_bits;
 
 	stack_t host_stack; /* the alternate stack that the host believes it has */
@@ -106,6 +107,16 @@ static inline bool thread_on_signal_stack(const struct thread *thread, uintptr_t
 }
 
 /* Signals must be blocked in all that follows. */
+
+/* Calls function(argument) on the calling thread's signal stack, if it has one. The host may be on a stack
+ * that is too small for the library's work: its own alternate one, say, when it exits from a handler. */
+static inline void thread_call_with_room(void (*function)(void *), void *argument)
+{
+	if (this_thread && !thread_on_signal_stack(this_thread, (uintptr_t)__builtin_frame_address(0)))
+		arch_call_on_stack(this_thread, function, argument);
+	else
+		function(argument);
+}
 
 /* A zeroed record with its signal stack and buffers, or NULL. */
 struct thread *thread_new(void);

@@ -64,7 +64,7 @@ static bool host_is_gone(void)
 /* The next time on a fixed grid, so that a late reading does not shift the rest. */
 static uint64_t next_on_grid(uint64_t due, uint64_t interval, uint64_t now)
 {
-	return now < due ? due : due + ((now - due) / interval + 1) * interval;
+	return now < due || !interval ? due : due + ((now - due) / interval + 1) * interval;
 }
 
 static void work(struct writer *writer)
@@ -84,7 +84,7 @@ static void work(struct writer *writer)
 		if (now >= next_look) {
 			wall_look(writer);
 			/* Uneven steps, so that periodic waits cannot stay out of sight. */
-			next_look = most(next_look + look * 3 / 4 + mix(now) % (look / 2),
+			next_look = most(next_look + look * 3 / 4 + mix(now) % (look / 2 + 1),
 			                 clock_now() + look / 4);
 		}
 		if (now >= chores && host_is_gone())
@@ -129,7 +129,6 @@ void service_start(void)
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	/* It inherits this mask, and so never takes a signal that was meant for the host. */
 	signal_mask before = signals_block_all();
-	signals_restore(~signal_bit(SETXID_SIGNAL));
 	int error = NEXT(pthread_create)(&handle, &attributes, serve, NULL);
 	if (error) /* the host's thread-local storage comes out of the stack, and may be large */
 		error = NEXT(pthread_create)(&handle, NULL, serve, NULL);

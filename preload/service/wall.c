@@ -22,6 +22,7 @@ enum sighting { SEEN_RUNNING, SEEN_BLOCKED, SEEN_NOTHING };
 
 static unsigned spell; /* grows when recording resumes; time before then is not accounted for */
 static bool recording = true;
+static struct thread *buffers; /* a record that stands for no thread, for its room to walk in */
 
 static bool take_line(const char *line, void *copy)
 {
@@ -111,13 +112,10 @@ static enum sighting read_registers(const struct thread *thread, struct register
 static enum sighting find_stack(struct writer *writer, struct thread *thread, uint64_t cpu_ns,
                                 struct stack_ref *stack, unsigned *call)
 {
-	static walk_frame frames[SELFPROF_DUMP_MAX_DEPTH];
-	static struct memo_entry entries[SELFPROF_DUMP_MAX_DEPTH];
-	static struct stack_memo memo;
 	struct walk walk = {.mode = UNWIND_AUTO,
 	                    .stack = thread->stack,
 	                    .other_thread = true,
-	                    .frames = frames,
+	                    .frames = buffers->frames,
 	                    .capacity = config.settings.depth};
 	struct registers registers;
 	enum sighting sighting = read_registers(thread, &registers, call);
@@ -128,8 +126,16 @@ static enum sighting find_stack(struct writer *writer, struct thread *thread, ui
 	struct labels labels = thread->labels ? *thread->labels : (struct labels){0};
 	if (read_cpu(thread) != cpu_ns)
 		return SEEN_RUNNING;
-	memo.entries = entries;
-	return records_stack(writer, &memo, &walk, &labels, stack) ? SEEN_BLOCKED : SEEN_RUNNING;
+	return records_stack(writer, &buffers->memo, &walk, &labels, stack) ? SEEN_BLOCKED : SEEN_RUNNING;
+}
+
+static struct stack_ref last_sampled(const struct thread *thread)
+{
+	uint64_t stack = load_relaxed(thread->last_stack), labels = load_relaxed(thread->last_labels);
+
+	return (struct stack_ref){stack >> 32, (uint32_t)stack,
+	                          labels >> 32 == stack >> 32 ? (uint32_t)labels : 0,
+	                          load_relaxed(thread->last_bits)};
 }
 
 /* Accounts for the time up to now. `found` is where the thread is blocked; its generation is 0 if nowhere. */
@@ -138,7 +144,7 @@ static void settle(struct writer *writer, struct thread *thread, uint64_t now, u
 {
 	struct waiting *account = &thread->waiting;
 	uint64_t runnable_ns = read_runnable(thread), queued = excess(runnable_ns, account->runnable_ns);
-	uint64_t at = account->accounted_ns, last_stack = load_relaxed(thread->last_stack);
+	uint64_t at = account->accounted_ns;
 	struct stack_ref before = account->stack;
 
 	/* schedstat hears of a wait for the CPU when it is over, so the balance can go below zero for a
@@ -157,8 +163,7 @@ static void settle(struct writer *writer, struct thread *thread, uint64_t now, u
 		account->owed_ns -= (int64_t)share;
 		blocked = excess(blocked, share);
 	} else {
-		before = (struct stack_ref){last_stack >> 32, (uint32_t)last_stack, 0,
-		                            load_relaxed(thread->last_bits)};
+		before = last_sampled(thread);
 	}
 	if (queued)
 		emit(writer, thread,
@@ -250,6 +255,8 @@ void wall_look(struct writer *writer)
 	uint64_t now = clock_now();
 	bool was_recording = recording;
 
+	if (!buffers && !(buffers = thread_new()))
+		return;
 	store_relaxed(recording, usage_is_recording(now));
 	if (!recording && !was_recording)
 		return;

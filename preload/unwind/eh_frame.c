@@ -69,9 +69,10 @@ static inline bool skip(struct cursor *in, uint64_t size)
 static inline uint64_t take(struct cursor *in, size_t size)
 {
 	uint64_t value = 0;
+	const void *at = (const void *)in->at;
 
-	if (skip(in, size))
-		memcpy(&value, (const void *)(in->at - size), size);
+	if (skip(in, size) && at)
+		memcpy(&value, at, size);
 	return value;
 }
 

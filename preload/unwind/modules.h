@@ -15,14 +15,14 @@ struct module {
 	uintptr_t start, end, bias;
 	uintptr_t code_start, code_end; /* readable and executable */
 	uint32_t id;                    /* in dumps; unlike an index, never given out again */
-	bool permanent;
-	uint32_t described;    /* the dump writer's: the last dump that was told of it */
-	uintptr_t identity_at; /* where the build id is, if in the first page */
-	uint64_t identity;     /* its first bytes; otherwise a hash of the name */
+	uint32_t described;             /* the dump writer's: the last dump that was told of it */
+	uintptr_t identity_at;          /* where the build id is, if in the first page */
+	uint64_t identity;              /* its first bytes; otherwise a hash of the name */
 	struct eh_frame eh_frame;
 	const char *path;
 	uint8_t build_id[BUILD_ID_MAX];
 	uint8_t build_id_size;
+	bool permanent;
 };
 
 /* Index 0 stands for code in no module, and is all zeros. */

@@ -8,5 +8,5 @@ NAMED void doomed(void)
 int main(void)
 {
 	doomed();
-	*(volatile int *)0 = 1;
+	*(volatile int *)0 = 1; // NOLINT(clang-analyzer-core.NullDereference)
 }

@@ -8,7 +8,7 @@ static char heap[64 << 20] __attribute__((aligned(16)));
 static size_t used;
 char *getenv(const char *name)
 {
-	return ready && !name ? "" : NULL;
+	return ready && !*name ? "" : NULL;
 }
 NAMED void *malloc(size_t n)
 {
@@ -27,7 +27,7 @@ void *calloc(size_t n, size_t size)
 void *realloc(void *old, size_t n)
 {
 	size_t had = old ? ((size_t *)old)[-2] : 0;
-	return memcpy(malloc(n), old, had < n ? had : n);
+	return old ? memcpy(malloc(n), old, had < n ? had : n) : malloc(n);
 }
 void free(void *block)
 {

@@ -233,10 +233,11 @@ static void add_endings(GArray *lines, const struct profile *profile, const stru
 		flight |= profile->processes[i].flags & SELFPROF_DUMP_FLIGHT;
 	}
 	if (abrupt && trust->abrupt_processes == 1)
-		add_line(lines, "Ended", true,
-		         "%s (%" PRIu32
-		         ") ended abruptly, by a signal or a crash; its samples up to then are here",
-		         abrupt->program, abrupt->pid);
+		add_line(
+			lines, "Ended", true,
+			"%s (%" PRIu32
+			") ended abruptly, by a signal or an exit that bypassed libc; its samples up to then are here",
+			abrupt->program, abrupt->pid);
 	else if (abrupt)
 		add_line(lines, "Ended", true,
 		         "%" PRIu32 " processes ended abruptly, the first %s (%" PRIu32
