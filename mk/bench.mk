@@ -3,7 +3,7 @@
 BENCH_HOSTS := $(addprefix $(BUILD)/bench/,spin launch calls pool split inlined code-1 code-100000 \
 	empty.so backtrace.so)
 # The hosts are built alike whatever the library is built with, as distributions build: no frame pointers.
-BENCH_COMPILE = $(CC) $(BASE_FLAGS) -Itest/hosts -Wno-unused-function -Wno-attributes -O2 -g \
+BENCH_COMPILE = $(CC) $(BASE_FLAGS) -Itest/hosts -Wno-unused-function -O2 -g \
 	-fomit-frame-pointer -fno-optimize-sibling-calls -MMD -MP -pthread
 
 $(BUILD)/bench/%: test/bench/%.c

@@ -4,6 +4,9 @@
 
 #include <sched.h>
 
+#ifdef __clang__
+#define noipa noinline /* which it lacks */
+#endif
 #include "host.h"
 
 static inline uint64_t now_ns(void)

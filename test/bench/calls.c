@@ -1,9 +1,11 @@
 /* calls [pinned] NAME...: the nanoseconds that each named operation takes, as the median of many batches. */
-#define SELFPROF_OPTIONAL
 #include <selfprof/profile.h>
 #include <sys/syscall.h>
 
 #include "bench.h"
+
+/* Found in the preload, so that the bare host does not load the library. */
+#pragma weak selfprof_label_set
 
 #define MOST_BATCHES 400
 #define FIRST_FD 100

@@ -39,8 +39,9 @@ static double time_once(struct command *command, const posix_spawn_file_actions_
 	struct rusage usage;
 	pid_t child;
 	int status;
-	uint64_t before = now_ns();
 
+	REQUIRE(command->argv[0]);
+	uint64_t before = now_ns();
 	REQUIRE(posix_spawn(&child, command->argv[0], actions, NULL, command->argv, command->environment) ==
 	        0);
 	REQUIRE(wait4(child, &status, 0, &usage) == child);

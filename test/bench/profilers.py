@@ -3,6 +3,7 @@ import array
 import bisect
 import functools
 import re
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,7 +37,7 @@ class Profiler:
                 run(self.command([HOSTS / "spin", 1, 1, 0, 50_000], folder), folder)
                 return "" if self.samples(folder) else "it took no samples"
         except (Failed, Missing, OSError) as error:
-            return " ".join(str(error).split())[:300]
+            return textwrap.shorten(str(error), 500)
 
 
 class Empty(Profiler):

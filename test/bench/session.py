@@ -1,4 +1,5 @@
 """What every section is given: the profilers that work here, the rounds to run, and the list of targets."""
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,7 +45,7 @@ class Session:
                         if profiler in (BARE, SELFPROF):
                             raise
                         found[profiler].append({})
-                        skip(f"a round of {profiler.name}", " ".join(str(error).split())[-300:])
+                        skip(f"a round of {profiler.name}", textwrap.shorten(str(error), 500))
         results: Results = defaultdict(lambda: defaultdict(list))
         for profiler, each_round in found.items():
             for name in {name for one in each_round for name in one}:

@@ -1,11 +1,13 @@
 /* split ROUNDS: shares its CPU time among three functions, and prints the time that each really had. */
 #include "bench.h"
 
-/* Unlike burn, this makes no system call, so that all of the time can be sampled. */
+/* Unlike burn, this makes no system call, so all of its time can be sampled. It seldom reads the clock,
+ * since perf does not unwind out of the vDSO without its cache. */
 NAMED static void spin(double ms)
 {
-	for (uint64_t end = now_ns() + (uint64_t)(ms * 1e6); now_ns() < end;) {
-	}
+	for (uint64_t end = now_ns() + (uint64_t)(ms * 1e6); now_ns() < end;)
+		for (int i = 0; i < 20000; i++)
+			__asm__ volatile("");
 }
 
 #define PART(name)                                                    \
