@@ -61,6 +61,7 @@ int selfprof_mark(const char *name);
 
 #ifdef SELFPROF_OPTIONAL
 /* dlsym is asked once for each call site. Before glibc 2.34, link with -ldl. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
 #define SELFPROF_CALL_IF_LOADED(function, absent, arguments)                                      \
 	__extension__({                                                                           \
 		static void *selfprof_found_;                                                     \
@@ -75,6 +76,8 @@ int selfprof_mark(const char *name);
 			? (absent)                                                                \
 			: ((__typeof__(&(function)))selfprof_address_)arguments;                  \
 	})
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define selfprof_start() SELFPROF_CALL_IF_LOADED(selfprof_start, -ENOSYS, ())
 #define selfprof_stop() SELFPROF_CALL_IF_LOADED(selfprof_stop, -ENOSYS, ())

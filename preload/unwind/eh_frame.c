@@ -2,6 +2,8 @@
  * Base gives it for .eh_frame. */
 #include "unwind/eh_frame.h"
 
+#include "base/util.h"
+
 enum {
 	POINTER_FORMAT = 0x0f,
 	POINTER_BASE = 0x70,
@@ -255,7 +257,7 @@ static void save_expression(struct cfi_row *row, uint64_t column, struct cursor 
 
 /* Runs a program until it passes `address`. */
 static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uintptr_t address,
-                const struct cfi_row *initial, struct cfi_row *row)
+                const struct cfi_row *initial, struct cfi_row *row, struct cfi_toggles *toggles)
 {
 	struct cfi_row remembered[REMEMBERED_ROWS];
 	int depth = 0;
@@ -270,6 +272,7 @@ static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uin
 		case OP_NEGATE_RA_STATE: /* every return address is stripped, signed or not */
 			if (!ARCH_HAS_LINK_REGISTER)
 				return false;
+			toggles->at[toggles->count++ % COUNT_OF(toggles->at)] = in.at - 1;
 			break;
 		case OP_ADVANCE:
 			location += column * cie->code_factor;
@@ -366,6 +369,7 @@ enum cfi_result eh_frame_find(const struct eh_frame *table, uintptr_t address, s
 	size_t row = search(table, address);
 	cfi->function_start = cfi->function_end = index_entry(table, row, 0);
 	cfi->signal_frame = false;
+	cfi->toggles.count = 0;
 	if (address < cfi->function_start)
 		return CFI_NONE;
 
@@ -384,8 +388,9 @@ enum cfi_result eh_frame_find(const struct eh_frame *table, uintptr_t address, s
 		return CFI_NONE;
 
 	struct cfi_row initial = blank;
-	if (!run(cie.program, &cie, 0, UINTPTR_MAX, &blank, &initial))
+	if (!run(cie.program, &cie, 0, UINTPTR_MAX, &blank, &initial, &cfi->toggles))
 		return CFI_TOO_HARD;
 	cfi->row = initial;
-	return run(in, &cie, cfi->function_start, address, &initial, &cfi->row) ? CFI_FOUND : CFI_TOO_HARD;
+	return run(in, &cie, cfi->function_start, address, &initial, &cfi->row, &cfi->toggles) ? CFI_FOUND
+	                                                                                       : CFI_TOO_HARD;
 }

@@ -38,9 +38,16 @@ struct cfi_row {
 	int32_t number[ARCH_REGISTERS];
 };
 
+/* Where a program toggles the signing of the return address, up to the row. `count` may exceed the room. */
+struct cfi_toggles {
+	size_t count;
+	uintptr_t at[ARCH_HAS_LINK_REGISTER ? 32 : 1];
+};
+
 struct cfi {
 	uintptr_t function_start, function_end;
 	bool signal_frame;
+	struct cfi_toggles toggles;
 	struct cfi_row row;
 };
 

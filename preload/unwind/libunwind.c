@@ -32,6 +32,7 @@ struct question {
 	const struct registers *registers;
 	const struct module *module;
 	struct memory *memory;
+	const struct cfi_toggles *toggles;
 	bool covered; /* the frame has unwind data; without it libunwind would guess */
 	enum step failure;
 };
@@ -68,6 +69,16 @@ static int no_dynamic_info(unw_addr_space_t in, unw_word_t *list, void *context)
 	return -UNW_ENOINFO;
 }
 
+/* Up to 1.6, libunwind takes the toggle for SPARC's instruction of the same number, and then misplaces
+ * every register from x16 up. It is shown a DW_CFA_nop instead. */
+static uint64_t without_toggles(const struct cfi_toggles *toggles, uintptr_t address, uint64_t word)
+{
+	for (size_t i = 0; i < toggles->count; i++)
+		if (toggles->at[i] - address < sizeof word)
+			word &= ~(0xffUL << 8 * (toggles->at[i] - address));
+	return word;
+}
+
 static int access_mem(unw_addr_space_t in, unw_word_t address, unw_word_t *value, int write, void *context)
 {
 	struct question *question = context;
@@ -77,7 +88,7 @@ static int access_mem(unw_addr_space_t in, unw_word_t address, unw_word_t *value
 	if (write)
 		return -UNW_EINVAL;
 	if (address >= table->start && address < table->end && address + sizeof *value <= table->end)
-		*value = *(const memory_any_word *)address;
+		*value = without_toggles(question->toggles, address, *(const memory_any_word *)address);
 	else if (!memory_word(question->memory, address, value))
 		return -UNW_EINVAL;
 	return 0;
@@ -192,12 +203,14 @@ __attribute__((noinline)) static enum step ask_guarded(struct question *question
 
 enum step step_by_libunwind(struct registers *registers, const struct module *module, struct memory *memory)
 {
-	struct question question = {registers, module, memory, false, STEP_BAD_MEMORY};
 	struct cfi cfi = {0};
+	struct question question = {registers, module, memory, &cfi.toggles, false, STEP_BAD_MEMORY};
 
 	/* libunwind does not say which kind of address it has arrived at. */
 	eh_frame_find(&module->eh_frame, registers_address(registers), &cfi);
 	struct registers caller = {.interrupted = cfi.signal_frame};
+	if (cfi.toggles.count > COUNT_OF(cfi.toggles.at))
+		return STEP_TOO_HARD;
 
 	lock_take(&inside);
 	enum step result = ask_guarded(&question, &caller);

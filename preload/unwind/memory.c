@@ -10,11 +10,12 @@
 
 bool memory_by_probing;
 
-/* The kernel reads the new mask before it looks at the invalid `how`. */
+/* The kernel reads the new action before it refuses the signal. So does qemu-user, which has no
+ * process_vm_readv, and which refuses a bad rt_sigprocmask unread. */
 static bool readable(uintptr_t address)
 {
-	address &= ~(uintptr_t)7;
-	return address && sys(rt_sigprocmask, -1, address, NULL, 8) == -EINVAL;
+	address &= ~(uintptr_t)(SMALLEST_PAGE - 1);
+	return address && sys(rt_sigaction, SIGKILL, address, NULL, 8) == -EINVAL;
 }
 
 __attribute__((no_sanitize_address)) static bool probe_and_copy(uint8_t *to, uintptr_t from, size_t size)

@@ -183,12 +183,25 @@ static enum rule_kind way_to_step(const struct walker *walker, union rule rule)
 	return rule.kind;
 }
 
+/* On aarch64 a frame record may lie anywhere in its frame, so following one gives only a floor for sp.
+ * If the frame that it led to has a record too, that says where sp is. */
+static void settle_stack_pointer(struct walker *walker, union rule rule)
+{
+	uintptr_t *sp = &walker->now.value[ARCH_SP];
+	uintptr_t settled = walker->now.value[ARCH_FP] - rule.fp_slot * 8 - rule.cfa_offset;
+
+	if (rule.fp_slot && rule.ra_slot == rule.fp_slot + 1 && settled - *sp <= LARGEST_FRAME)
+		walker->full.value[ARCH_SP] = *sp = settled;
+}
+
 /* Leaves the frame that was recorded last. */
 static enum step step(struct walker *walker, union rule rule)
 {
 	enum rule_kind way = way_to_step(walker, rule);
 	enum step result;
 
+	if (ARCH_HAS_LINK_REGISTER && walker->chain && way != RULE_NO_DATA && rule.kind == RULE_FROM_SP)
+		settle_stack_pointer(walker, rule);
 	switch (way) {
 	case RULE_OUTERMOST:
 	case RULE_COROUTINE:
