@@ -88,6 +88,35 @@ const GOptionEntry *flags_entries(const struct flags *flags)
 	return (const GOptionEntry *)(void *)flags->entries->data;
 }
 
+/* Whether the word begins with the short name, or is the long name, of an option that has a value. */
+static bool takes_value(const struct flags *flags, const char *word)
+{
+	for (const GOptionEntry *entry = flags_entries(flags); entry->long_name; entry++)
+		if (entry->arg_description &&
+		    (word[1] == '-' ? !strcmp(word + 2, entry->long_name) : word[1] == entry->short_name))
+			return true;
+	return false;
+}
+
+char **flags_split_words(const struct flags *flags, char **argv)
+{
+	GPtrArray *words = g_ptr_array_new();
+
+	g_ptr_array_add(words, g_strdup(*argv++));
+	while (*argv && argv[0][0] == '-' && argv[0][1] && strcmp(*argv, "--") != 0) {
+		const char *word = *argv++;
+		bool valued = takes_value(flags, word), attached = valued && word[1] != '-' && word[2];
+
+		g_ptr_array_add(words, attached ? g_strndup(word, 2) : g_strdup(word));
+		if (attached || (valued && *argv))
+			g_ptr_array_add(words, g_strdup(attached ? word + 2 : *argv++));
+	}
+	while (*argv)
+		g_ptr_array_add(words, g_strdup(*argv++));
+	g_ptr_array_add(words, NULL);
+	return (char **)g_ptr_array_free(words, FALSE);
+}
+
 static void collect(const char *message, void *messages)
 {
 	g_ptr_array_add(messages, g_strdup(message));

@@ -13,6 +13,9 @@ void flags_free(struct flags *flags);
 /* One option for each row of settings_table, and the shorthands. */
 const GOptionEntry *flags_entries(const struct flags *flags);
 
+/* A copy of argv, for g_strfreev, with -F99 as two words: perf takes that spelling, and GOption does not. */
+char **flags_split_words(const struct flags *flags, char **argv);
+
 /* This process's environment with the parsed options in it, for g_strfreev, and the settings that it
  * makes. A bad option is an error; a bad variable is a warning, as it would be from the library. */
 char **flags_apply(const struct flags *flags, struct settings *settings, GError **error);

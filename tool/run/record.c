@@ -187,10 +187,12 @@ int record_command(int argc, char **argv)
 			"The exit status is the command's; 127 or 126 if it cannot start; 2 after a mistake in the options.",
 		.options_first = true,
 	};
+	g_auto(GStrv) words = flags_split_words(flags, argv);
 	GError *error = NULL;
 	int status;
 
-	recording.command = cli_parse(&command, flags_entries(flags), argc, argv);
+	argc = (int)g_strv_length(words);
+	recording.command = cli_parse(&command, flags_entries(flags), argc, words);
 	status = prepare(&recording, flags, &error) ? record(&recording) : cli_fail(error);
 	library_release(&recording.library, false);
 	program_clear(&recording.program);
