@@ -4,7 +4,8 @@ LIB_SOURCES := $(call sources_in,preload)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 # Fortified headers would rename the functions that the library overrides.
-LIB_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE
+LIB_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE \
+	-fdata-sections
 # libunwind's headers are needed to build; the library itself is only looked for when a frame needs it.
 LIBUNWIND_DIR ?= $(shell $(PKG_CONFIG) --variable=libdir libunwind-generic 2>/dev/null)
 LIBUNWIND_FLAGS ?= $(shell $(PKG_CONFIG) --cflags libunwind-generic 2>/dev/null)
@@ -15,7 +16,7 @@ $(BUILD)/obj/preload/host/%.o: LIB_FLAGS += -O2 -foptimize-sibling-calls
 $(BUILD)/obj/preload/strings.o: LIB_FLAGS += -fno-lto -fno-builtin
 # Lazy binding would run the loader inside a signal handler; unloading would leave handlers dangling.
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script=preload/exports.map \
-	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed
+	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed,--sort-section=alignment,-z,noseparate-code
 
 $(BUILD)/obj/preload/%.o: preload/%.c
 	@mkdir -p $(@D)

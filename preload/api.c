@@ -98,7 +98,7 @@ int selfprof_mark(const char *name)
 
 int selfprof_snapshot(const char *folder)
 {
-	char paths[2][PATH_MAX], copy[PATH_MAX];
+	char paths[2][DUMP_PATH_MAX], copy[PATH_MAX];
 
 	if (!folder || !*folder)
 		return -EINVAL;

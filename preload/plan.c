@@ -174,14 +174,11 @@ void plan_review(enum log_level level)
 
 void plan_describe_process(int argc, char **argv)
 {
-	output_program_name(preamble.program, sizeof preamble.program,
-	                    process.started_as ? process.started_as : "");
+	output_program_name(preamble.program, sizeof preamble.program, process.started_as);
 	for (int i = 0; i < argc && argv[i] && preamble.arguments_size < sizeof preamble.arguments; i++)
 		preamble.arguments_size +=
 			1 + text_format(preamble.arguments + preamble.arguments_size,
 		                        sizeof preamble.arguments - preamble.arguments_size, "%s", argv[i]);
 	sys(uname, &preamble.system);
-	text_format(preamble.executable, sizeof preamble.executable, "%s",
-	            process.started_as ? process.started_as : "");
 	preamble.rank = output_find_rank(run_variable);
 }

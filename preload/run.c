@@ -15,7 +15,8 @@
 struct run run;
 
 static uint64_t folder_hash, start_realtime_ns;
-static char run_entry[128], output_entry[PATH_MAX + 256], preload_entry[2 * PATH_MAX];
+static char run_entry[128], output_entry[DUMP_PATH_MAX];
+BULKY static char preload_entry[2 * PATH_MAX];
 
 static char **find_entry(const char *name)
 {
@@ -151,7 +152,7 @@ static bool make_room(int more)
 		for (tail = 2; environ[count + 1 + tail - 2];)
 			tail += 2;
 
-	static char *small[512];
+	BULKY static char *small[512];
 	size_t words = count + more + 1 + tail;
 	char **copy = words <= COUNT_OF(small) ? small : sys_map_zeros(words * sizeof *copy);
 	if (!copy)

@@ -22,7 +22,7 @@
 #define PATIENCE_SECONDS 120
 
 static char command[1024 + 64], formats[128];
-static char stacks[2][STACK_SIZE] __attribute__((aligned(16)));
+BULKY static char stacks[2][STACK_SIZE];
 
 static pid_t clone_and_wait(int (*function)(void *), char *stack, int exit_signal)
 {

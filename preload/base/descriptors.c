@@ -6,7 +6,7 @@
 #include "base/process.h"
 
 /* The kernel sizes the table by its highest descriptor, and fork copies all of it. */
-#define HIGHEST_KEPT 4095
+#define HIGHEST_KEPT 1151
 /* Up to this limit, hosts are known to use every descriptor they are allowed. */
 #define LOW_LIMIT 1024
 #define VISIT_PATIENCE 20

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "base/dynamic.h"
+#include "base/text.h"
 
 struct process process;
 
@@ -14,7 +15,8 @@ void process_init(void)
 	process.vdso = getauxval(AT_SYSINFO_EHDR);
 	process.loader = _r_debug.r_ldbase;
 	process.program_headers = getauxval(AT_PHDR);
-	process.started_as = (const char *)getauxval(AT_EXECFN);
+	const char *path = (const char *)getauxval(AT_EXECFN);
+	text_format(process.started_as, sizeof process.started_as, "%s", path ? path : "");
 
 	/* The vDSO's own entry, because libc's may be replaced by one that fakes the time or takes a lock. */
 	for (const struct link_map *map = _r_debug.r_map; map && process.vdso; map = map->l_next) {

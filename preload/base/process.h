@@ -16,7 +16,8 @@ extern struct process {
 	size_t page_size;
 	uintptr_t vdso, loader; /* their addresses */
 	uintptr_t program_headers;
-	const char *started_as; /* the path given to exec */
+	char started_as[512]; /* the path given to exec; a copy, since hosts write their titles over the
+	                         original */
 	int (*clock_gettime)(clockid_t, struct timespec *);
 } process;
 

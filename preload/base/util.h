@@ -8,6 +8,10 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* For large arrays. The linker sorts data by alignment, so the small things that every process touches share
+ * pages. */
+#define BULKY __attribute__((aligned(4096)))
+
 #define load_relaxed(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define load_acquire(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define load_ordered(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)

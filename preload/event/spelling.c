@@ -1,6 +1,8 @@
 /* Compares and splits the text of event names. */
 #include "event/spelling.h"
 
+#include "base/util.h"
+
 #include <string.h>
 
 static char fold(char c)
@@ -69,4 +71,30 @@ const char *spelling_number(const char *text, unsigned base, uint64_t *value)
 		    __builtin_add_overflow(*value, digit, value))
 			return NULL;
 	}
+}
+
+static bool alike(char a, char b)
+{
+	return text_lower(a) == text_lower(b) || (strchr("-_.: ", a) && strchr("-_.: ", b));
+}
+
+unsigned spelling_distance(const char *a, const char *b)
+{
+	uint8_t rows[3][SPELLING_LONGEST];
+	size_t i, length = strlen(b);
+
+	for (size_t j = 0; j <= length; j++)
+		rows[0][j] = (uint8_t)j;
+	for (i = 1; a[i - 1]; i++) {
+		uint8_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *further = rows[(i + 1) % 3];
+
+		row[0] = (uint8_t)i;
+		for (size_t j = 1; j <= length; j++) {
+			row[j] = least(least(above[j], row[j - 1]) + 1,
+			               above[j - 1] + !alike(a[i - 1], b[j - 1]));
+			if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
+				row[j] = least(row[j], further[j - 2] + 1);
+		}
+	}
+	return rows[(i - 1) % 3][length];
 }

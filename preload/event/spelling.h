@@ -8,8 +8,6 @@
 
 #include "base/text.h"
 
-#define spelling_lower text_lower
-
 static inline bool spelling_is_space(char c)
 {
 	return c == ' ' || (c >= '\t' && c <= '\r');
@@ -25,6 +23,10 @@ bool spelling_same(const char *a, const char *b);
 /* What follows `prefix` in `text`, or NULL. */
 const char *spelling_after(const char *text, const char *prefix);
 bool spelling_contains(const char *text, const char *part);
+
+/* Edit distance, in which a swap of neighbours is one edit. Both are shorter than SPELLING_LONGEST. */
+#define SPELLING_LONGEST 128
+unsigned spelling_distance(const char *a, const char *b);
 
 /* Cuts the spaces off both ends, in place. */
 char *spelling_trim(char *text);

@@ -1,6 +1,7 @@
 /* Finds the known event names nearest to one that is not known. */
 #include <string.h>
 
+#include "base/util.h"
 #include "event/kinds.h"
 
 #define SUGGESTIONS 3
@@ -14,47 +15,15 @@ struct search {
 	} best[SUGGESTIONS + 1];
 };
 
-static unsigned least(unsigned a, unsigned b)
-{
-	return a < b ? a : b;
-}
-
-static bool alike(char a, char b)
-{
-	return text_lower(a) == text_lower(b) || (strchr("-_.: ", a) && strchr("-_.: ", b));
-}
-
-/* Edit distance, in which a swap of neighbours is one edit. Both are shorter than EVENT_NAME_MAX. */
-static unsigned distance(const char *a, const char *b)
-{
-	uint8_t rows[3][EVENT_NAME_MAX];
-	size_t i, length = strlen(b);
-
-	for (size_t j = 0; j <= length; j++)
-		rows[0][j] = (uint8_t)j;
-	for (i = 1; a[i - 1]; i++) {
-		uint8_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *further = rows[(i + 1) % 3];
-
-		row[0] = (uint8_t)i;
-		for (size_t j = 1; j <= length; j++) {
-			row[j] = least(least(above[j], row[j - 1]) + 1,
-			               above[j - 1] + !alike(a[i - 1], b[j - 1]));
-			if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
-				row[j] = least(row[j], further[j - 2] + 1);
-		}
-	}
-	return rows[(i - 1) % 3][length];
-}
-
 /* Lower is nearer. A slip of the fingers comes before a name that merely holds the word. */
 static unsigned score(const char *wanted, const char *name)
 {
 	size_t length = strlen(wanted);
 
-	if (!*name || strlen(name) >= EVENT_NAME_MAX)
+	if (!*name || strlen(name) >= SPELLING_LONGEST)
 		return -1U;
 
-	unsigned edits = distance(wanted, name);
+	unsigned edits = spelling_distance(wanted, name);
 
 	if (edits <= least(1 + length / 4, 4) && edits < length)
 		return edits;
@@ -81,7 +50,7 @@ void event_suggest(const char *name, char *out, size_t size)
 	struct search search = {.wanted = name};
 	size_t used = text_format(out, size, "%s", "");
 
-	if (strlen(name) >= EVENT_NAME_MAX)
+	if (strlen(name) >= SPELLING_LONGEST)
 		return;
 	generic_each(consider, &search);
 	consider(&(struct event_entry){EVENT_SOFTWARE, "wall", "wall-clock", "", NULL}, &search);

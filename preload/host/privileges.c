@@ -22,7 +22,7 @@ static bool pin_dump(void)
 /* The new user's children could not make dumps in root's folder, so they get one of their own inside it. */
 static void before_becoming(uid_t user)
 {
-	char path[PATH_MAX];
+	char path[DUMP_PATH_MAX];
 
 	if (!profiler_is_on() || user == 0 || user == (uid_t)-1 || sys(geteuid) != 0)
 		return;

@@ -25,10 +25,16 @@
 /* libc keeps this many keys' values in the thread itself, and allocates for the rest. */
 #define INLINE_KEYS 32
 
+/* Opening and closing an event costs more than this. After a streak of threads that used less, new ones are
+ * sampled on the tick until they meet one. */
+#define TRIVIAL_CPU_TIME (40 * MICROSECOND)
+#define TRIVIAL_STREAK 32UL
+
 extern void *__libc_stack_end;
 
 static pthread_key_t key;
 static uint32_t last_id;
+static unsigned trivial_streak;
 static int alive; /* threads that are taken on, or created and about to be */
 
 static struct stack_range own_stack(size_t size)
@@ -106,6 +112,8 @@ static void announce_and_begin(void *argument)
 
 	records_begin(&thread->writer, thread->start_ns);
 	records_thread(&thread->writer, thread, thread->start_ns);
+	if (load_relaxed(trivial_streak) >= TRIVIAL_STREAK)
+		sources_defer_clock(thread);
 	begin_sampling(thread);
 }
 
@@ -173,6 +181,7 @@ void threads_restart(bool followed, signal_mask *mask)
 	*thread = (struct thread){
 		.memo.entries = parents.memo.entries,
 		.frames = parents.frames,
+		.trail = parents.trail,
 		.stack = parents.stack,
 		.labels = parents.labels,
 		.signal = parents.signal,
@@ -202,6 +211,19 @@ void threads_resume(void)
 		thread_call_with_room(begin_sampling, this_thread);
 }
 
+static void count_if_trivial(const struct thread *thread, uint64_t cpu_ns)
+{
+	uint64_t before_work = config.clock < 0 ? 0 : thread->sources[config.clock].opened_cpu_ns;
+	unsigned streak = load_relaxed(trivial_streak);
+
+	if (excess(cpu_ns, before_work) < TRIVIAL_CPU_TIME)
+		streak = least(streak + 1, 2 * TRIVIAL_STREAK);
+	else /* one that was merely interrupted does not end the streak, but two in a row do */
+		streak = excess(streak, TRIVIAL_STREAK);
+	if (streak != load_relaxed(trivial_streak))
+		store_relaxed(trivial_streak, streak);
+}
+
 static void end(void *argument)
 {
 	struct thread *thread = argument;
@@ -219,6 +241,7 @@ static void end(void *argument)
 
 	uint64_t now = clock_now(),
 		 cpu_ns = excess(clock_read(thread_clock(0, CLOCK_EXACT)), thread->start_cpu_ns);
+	count_if_trivial(thread, cpu_ns);
 	usage_flush(thread);
 	if (thread->ticks) /* otherwise it was too brief to have been renamed behind libc's back */
 		sample_refresh_name(thread, now);

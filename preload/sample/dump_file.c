@@ -35,9 +35,9 @@ struct identity {
 
 struct dump dump;
 
-static char zeros[4096];
+BULKY static char zeros[4096];
 static struct lock lock;
-static struct extent extents[MOST_EXTENTS];
+BULKY static struct extent extents[MOST_EXTENTS];
 static size_t extents_used;
 static struct {
 	struct extent *extent; /* the one at the end of the file */
@@ -270,7 +270,7 @@ void dump_release_chunk(struct chunk *chunk)
 }
 
 /* A process that execs itself, or has a namesake on another host, finds the plain name taken. */
-static int create_file(char path[PATH_MAX], const char *folder, uint32_t sequence)
+static int create_file(char path[DUMP_PATH_MAX], const char *folder, uint32_t sequence)
 {
 	char number[16] = "", namesake[16] = "";
 	int fd = -EEXIST;
@@ -279,8 +279,8 @@ static int create_file(char path[PATH_MAX], const char *folder, uint32_t sequenc
 		text_format(number, sizeof number, ".%u", sequence);
 	for (int i = 1; fd == -EEXIST && i < MOST_NAMESAKES;
 	     text_format(namesake, sizeof namesake, "-%d", ++i)) {
-		if (text_format(path, PATH_MAX, "%s/%s-%d%s%s" SELFPROF_DUMP_SUFFIX, folder, file.program,
-		                process.pid, namesake, number) == PATH_MAX - 1)
+		if (text_format(path, DUMP_PATH_MAX, "%s/%s-%d%s%s" SELFPROF_DUMP_SUFFIX, folder,
+		                file.program, process.pid, namesake, number) == DUMP_PATH_MAX - 1)
 			return -ENAMETOOLONG;
 		fd = sys_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
 	}
@@ -288,7 +288,7 @@ static int create_file(char path[PATH_MAX], const char *folder, uint32_t sequenc
 }
 
 /* Returns a descriptor for a new file of one page, which holds `header`. */
-static int create_dump(char path[PATH_MAX], struct selfprof_dump_header *header)
+static int create_dump(char path[DUMP_PATH_MAX], struct selfprof_dump_header *header)
 {
 	struct iovec pieces[1 + 65536 / 4096] = {{header, sizeof *header}};
 	size_t count = 1;
@@ -297,7 +297,7 @@ static int create_dump(char path[PATH_MAX], struct selfprof_dump_header *header)
 		return -EFBIG;
 	int fd = create_file(path, dump.folder, header->sequence);
 	if (fd == -EACCES) { /* after a change of user: see host/privileges.c */
-		char folder[PATH_MAX];
+		char folder[DUMP_PATH_MAX];
 
 		text_format(folder, sizeof folder, "%s/uid-%u", dump.folder, (unsigned)sys(geteuid));
 		fd = create_file(path, folder, header->sequence);
@@ -335,7 +335,7 @@ static void adopt(int fd, const char *path, char *first_page, enum keep cost)
 	file.size = process.page_size;
 	file.retry_at = 0;
 	file.extent = new_extent(first_page, process.page_size);
-	text_format(dump.path, PATH_MAX, "%s", path);
+	text_format(dump.path, DUMP_PATH_MAX, "%s", path);
 	keep(fd, cost);
 }
 
@@ -349,7 +349,7 @@ int dump_open(const char *program, const struct selfprof_dump_header *model)
 {
 	struct selfprof_dump_header header = *model;
 	bool rotates = rotation_interval() || is_flight_recorder();
-	char path[PATH_MAX];
+	char path[DUMP_PATH_MAX];
 
 	memcpy(header.magic, SELFPROF_DUMP_MAGIC, sizeof header.magic);
 	header.version = SELFPROF_DUMP_VERSION;
@@ -406,7 +406,7 @@ static void delete_dump(char *path, uint32_t generation)
 static bool start_next_dump(uint64_t now)
 {
 	struct selfprof_dump_header next = *dump.header;
-	char path[PATH_MAX], *page;
+	char path[DUMP_PATH_MAX], *page;
 
 	next.sequence++;
 	stamp(&next, now);
@@ -423,7 +423,7 @@ static bool start_next_dump(uint64_t now)
 		((struct selfprof_dump_header *)page)->control = load_ordered(dump.header->control);
 		map_first_page(dump.header, fd);
 		leave_last_extent();
-		text_format(dump.previous_path, PATH_MAX, "%s", dump.path);
+		text_format(dump.previous_path, DUMP_PATH_MAX, "%s", dump.path);
 		store_release(dump.generation, dump.generation + 1);
 		adopt(fd, path, page, KEEP_IF_FREE);
 	} else {
@@ -492,10 +492,10 @@ void dump_abandon(void)
 	dump.previous_path[0] = '\0';
 }
 
-void dump_latest_paths(char paths[2][PATH_MAX])
+void dump_latest_paths(char paths[2][DUMP_PATH_MAX])
 {
 	lock_take(&lock);
-	text_format(paths[0], PATH_MAX, "%s", dump.previous_path);
-	text_format(paths[1], PATH_MAX, "%s", dump.path);
+	text_format(paths[0], DUMP_PATH_MAX, "%s", dump.previous_path);
+	text_format(paths[1], DUMP_PATH_MAX, "%s", dump.path);
 	lock_release(&lock);
 }

@@ -10,6 +10,9 @@
 
 #include "base/util.h"
 
+/* The longest SELFPROF_OUTPUT, and a file's name. */
+#define DUMP_PATH_MAX 1216
+
 extern struct dump {
 	/* The current dump's header. Rotation maps the next one at the same address, so it is always there.
 	 */
@@ -18,8 +21,8 @@ extern struct dump {
 	                      */
 	uint64_t rotate_at;  /* UINT64_MAX for never */
 	bool finished;
-	char folder[PATH_MAX];
-	char path[PATH_MAX], previous_path[PATH_MAX];
+	char folder[DUMP_PATH_MAX];
+	char path[DUMP_PATH_MAX], previous_path[DUMP_PATH_MAX];
 } dump;
 
 struct extent;
@@ -45,7 +48,7 @@ bool dump_rotate(uint64_t now);
 void dump_pin(void);
 
 /* The dump before this one, if it is kept, and this one. */
-void dump_latest_paths(char paths[2][PATH_MAX]);
+void dump_latest_paths(char paths[2][DUMP_PATH_MAX]);
 
 /* Gives back the room that was not used. No chunk is handed out afterwards. */
 void dump_close(void);

@@ -12,6 +12,7 @@
 
 #define FLUSH_EVERY 32 /* signals */
 #define NAME_EVERY 128 /* ticks */
+#define WARM_AFTER 6   /* ticks */
 #define BUDGET_WINDOW (50 * MILLISECOND)
 /* Longer than this, the handler was preempted rather than busy. */
 #define LONGEST_CALL (2 * MILLISECOND)
@@ -94,7 +95,8 @@ static void record(struct thread *thread, const ucontext_t *context, const struc
 	struct walk walk = {.mode = config.settings.unwind,
 	                    .stack = thread->stack,
 	                    .frames = thread->frames,
-	                    .capacity = config.settings.depth};
+	                    .capacity = config.settings.depth,
+	                    .trail = thread->trail};
 	struct registers registers;
 
 	registers_from_context(&registers, context);
@@ -129,6 +131,16 @@ static void keep_to_budget(struct thread *thread, uint64_t now, uint64_t spent)
 	thread->budget_spent_ns = 0;
 }
 
+/* The ticks pay for the system calls, so that a sample of user time makes none. */
+static void do_chores(struct thread *thread, uint64_t now)
+{
+	if (thread->ticks++ % NAME_EVERY == 0)
+		sample_refresh_name(thread, now);
+	if (thread->ticks == WARM_AFTER)
+		stacks_warm_up();
+	writer_prepare(&thread->writer);
+}
+
 void sample_take(struct thread *thread, const ucontext_t *context, bool by_timer)
 {
 	struct owed owed[MOST_EVENTS + 2];
@@ -145,10 +157,10 @@ void sample_take(struct thread *thread, const ucontext_t *context, bool by_timer
 
 	if (recording && count)
 		record(thread, context, owed, count, now);
-	if (recording && by_timer && thread->ticks++ % NAME_EVERY == 0)
-		sample_refresh_name(thread, now);
+	if (recording && by_timer)
+		do_chores(thread, now);
 	sources_update(thread, recording, now);
-	/* The ticks pay for the system calls, so that a sample of user time makes none. */
+
 	if (by_timer || !recording || !thread->has_timer)
 		usage_refresh(now, recording);
 	if (!recording)

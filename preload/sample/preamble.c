@@ -9,10 +9,9 @@
 
 struct preamble preamble;
 
-static struct {
-	bool claimed, ready;
-	char text[382];
-} notes[NOTE_KINDS];
+static bool claimed[NOTE_KINDS], ready[NOTE_KINDS];
+BULKY static char notes[NOTE_KINDS][384];
+BULKY struct counter_description counter_descriptions[SELFPROF_DUMP_MAX_COUNTERS];
 
 static void write_process(struct writer *writer)
 {
@@ -20,7 +19,7 @@ static void write_process(struct writer *writer)
 
 	if (sys(getcwd, directory, sizeof directory) <= 0)
 		directory[0] = '\0';
-	const char *const texts[] = {preamble.program, preamble.executable,     preamble.system.nodename,
+	const char *const texts[] = {preamble.program, process.started_as,      preamble.system.nodename,
 	                             directory,        preamble.system.release, SELFPROF_VERSION};
 	size_t size = preamble.arguments_size;
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -29,7 +28,7 @@ static void write_process(struct writer *writer)
 		return;
 	record_begin(writer, SELFPROF_RECORD_PROCESS);
 	record_text(writer, preamble.program);
-	record_text(writer, preamble.executable);
+	record_text(writer, process.started_as);
 	record_bytes(writer, preamble.arguments, preamble.arguments_size);
 	record_text(writer, preamble.system.nodename);
 	record_text(writer, directory);
@@ -77,7 +76,7 @@ static void write_events(struct writer *writer)
 
 static void write_counter(struct writer *writer, int index)
 {
-	const struct counter_description *counter = &preamble.counters[index];
+	const struct counter_description *counter = &counter_descriptions[index];
 
 	if (!writer_reserve(writer, record_room(2, strlen(counter->name))))
 		return;
@@ -107,23 +106,23 @@ void preamble_write(struct writer *writer)
 	for (int i = 0; i < preamble.counter_count; i++)
 		write_counter(writer, i);
 	for (int kind = 0; kind < NOTE_KINDS; kind++)
-		if (load_acquire(notes[kind].ready))
-			write_note(writer, notes[kind].text);
+		if (load_acquire(ready[kind]))
+			write_note(writer, notes[kind]);
 }
 
 void note(struct writer *writer, enum note kind, const char *format, ...)
 {
 	va_list arguments;
 
-	if (load_relaxed(notes[kind].claimed) || swap_atomic(notes[kind].claimed, true))
+	if (load_relaxed(claimed[kind]) || swap_atomic(claimed[kind], true))
 		return;
 	va_start(arguments, format);
-	text_vformat(notes[kind].text, sizeof notes[kind].text, format, arguments);
+	text_vformat(notes[kind], sizeof notes[kind], format, arguments);
 	va_end(arguments);
-	store_release(notes[kind].ready, true);
-	log_line(LOG_INFO, "%s", notes[kind].text);
+	store_release(ready[kind], true);
+	log_line(LOG_INFO, "%s", notes[kind]);
 	if (writer) {
 		writer_follow(writer);
-		write_note(writer, notes[kind].text);
+		write_note(writer, notes[kind]);
 	}
 }

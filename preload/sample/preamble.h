@@ -18,10 +18,11 @@ extern struct preamble {
 	size_t arguments_size;
 	uint64_t rank; /* + 1, or 0 */
 	struct utsname system;
-	char executable[1024];
+
 	int counter_count;
-	struct counter_description counters[SELFPROF_DUMP_MAX_COUNTERS];
 } preamble;
+
+extern struct counter_description counter_descriptions[SELFPROF_DUMP_MAX_COUNTERS];
 
 void preamble_write(struct writer *writer);
 

@@ -98,7 +98,7 @@ static void reopen(struct thread *thread, int event, uint64_t period, uint64_t f
 	close_source(source);
 	first = first && clock ? most(first, KERNEL_SHORTEST_PERIOD) : first;
 	source->period = period;
-	source->first_period = first < period ? first : 0;
+	source->first_period = first != period ? first : 0;
 	int error = open_source(thread, event, source->first_period ? first : period);
 	if (error < 0)
 		give_up(thread, event, error, now);
@@ -139,6 +139,16 @@ void sources_start_timer(struct thread *thread)
 		     text_error((int)result));
 }
 
+/* A random phase gives a thread that ends within one period its fair chance of a sample. */
+static uint64_t choose_phase(struct thread *thread, int event, uint64_t period)
+{
+	bool after_tick = event == config.clock && !thread->sources[event].page;
+
+	return config.events[event].attr.freq
+	               ? 0
+	               : 1 + next_random(thread) % period + (after_tick ? thread->prepaid_ns : 0);
+}
+
 void sources_update(struct thread *thread, bool recording, uint64_t now)
 {
 	if (unlikely(thread->timer_signal != thread->signal))
@@ -152,13 +162,18 @@ void sources_update(struct thread *thread, bool recording, uint64_t now)
 		/* With no timer, only the event itself can bring the thread back here. */
 		if ((!recording && thread->has_timer) || event->refused || is_spent(source))
 			close_source(source);
+		else if (unlikely(source->deferred) && thread->has_timer)
+			source->deferred = false;
 		else if (source->page ? source->period != period || source->signal != thread->signal
 		                      : now >= source->retry_at_ns)
-			/* A random phase gives a thread that ends within one period its fair chance of a
-			 * sample. */
-			reopen(thread, i, period, event->attr.freq ? 0 : 1 + next_random(thread) % period,
-			       now);
+			reopen(thread, i, period, choose_phase(thread, i, period), now);
 	}
+}
+
+void sources_defer_clock(struct thread *thread)
+{
+	if (config.clock >= 0 && config.settings.source == SOURCE_AUTO && config.quiet_timers)
+		thread->sources[config.clock].deferred = true;
 }
 
 void sources_close(struct thread *thread)
@@ -278,6 +293,7 @@ static struct cpu_times take_growth(struct thread *thread)
 		growth.system =
 			ticked ? (uint64_t)((double)total * (double)growth.system / (double)ticked) : 0;
 		growth.user = excess(total, growth.system);
+		thread->prepaid_ns = total - growth.exact;
 	}
 	thread->times = now;
 	thread->has_ticked = true;

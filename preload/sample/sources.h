@@ -14,6 +14,9 @@ void sources_update(struct thread *thread, bool recording, uint64_t now);
 /* The timer alone, which may be set from another thread. */
 void sources_start_timer(struct thread *thread);
 
+/* Has the next update leave the clock event for the one after, if the timer can stand in until then. */
+void sources_defer_clock(struct thread *thread);
+
 /* Closes everything. A signal may still be pending. */
 void sources_close(struct thread *thread);
 

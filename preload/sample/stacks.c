@@ -5,12 +5,13 @@
 
 #include "base/cache.h"
 #include "base/process.h"
+#include "unwind/rules.h"
 
 #define ID_TABLE_BITS 14
 /* A writer may be a few dumps behind, and must not draw on the newest one's ids. */
 #define GENERATIONS 16
 
-static struct cache_entry id_table[1 << ID_TABLE_BITS][2] __attribute__((aligned(64)));
+BULKY static struct cache_entry id_table[1 << ID_TABLE_BITS][2];
 static struct {
 	uint32_t last[ID_KINDS];
 } __attribute__((aligned(64))) counters[GENERATIONS];
@@ -46,6 +47,17 @@ void ids_prepare(uint32_t generation)
 {
 	for (int kind = 0; kind < ID_KINDS; kind++)
 		store_relaxed(counters[(generation + GENERATIONS / 4) % GENERATIONS].last[kind], 0);
+}
+
+void stacks_warm_up(void)
+{
+	const int populate_write = 23; /* MADV_POPULATE_WRITE, which older kernels refuse */
+	static bool done;
+
+	if (load_relaxed(done) || swap_atomic(done, true))
+		return;
+	sys(madvise, id_table, sizeof id_table, populate_write);
+	sys(madvise, rule_cache, sizeof rule_cache, populate_write);
 }
 
 static bool describe_module(struct writer *writer, struct module *module)

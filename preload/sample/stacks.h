@@ -21,6 +21,9 @@ struct stack_memo {
 /* Gives the id of the walk's innermost frame, after defining whatever the writer's dump lacks. */
 bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id);
 
+/* Makes the tables resident at one stroke, once a process has shown that it will fill them. */
+void stacks_warm_up(void);
+
 /* Ids within the writer's dump, by a 64-bit hash of what they stand for. The table has a fixed size and
  * may forget one, which costs a second definition and nothing else. */
 enum id_kind { ID_FRAME, ID_LABELS, ID_KINDS };

@@ -3,23 +3,23 @@
 
 #include "base/process.h"
 
-#define MOST_THREADS 65536
 /* Mapping and faulting in a record would be a good part of what a thread costs to create. */
 #define MOST_SPARES 2
 
 __thread struct thread *this_thread;
 struct lock threads_lock;
 
-static struct thread *slots[MOST_THREADS];
+BULKY static struct thread *slots[MOST_THREADS];
 static unsigned slots_used, first_free;
 static struct thread *spares[MOST_SPARES];
 
-/* A guard page, the signal stack, the record, the memo, and the frames of a walk. */
+/* A guard page, the signal stack, the record, the trail, the memo, and the frames of a walk. */
 static size_t block_size(void)
 {
 	size_t buffers = config.settings.depth * (sizeof(struct memo_entry) + sizeof(walk_frame));
 
-	return round_up(process.page_size + SIGNAL_STACK_SIZE + sizeof(struct thread) + buffers,
+	return round_up(process.page_size + SIGNAL_STACK_SIZE + sizeof(struct thread) + sizeof(struct trail) +
+	                        buffers,
 	                process.page_size);
 }
 
@@ -48,7 +48,8 @@ struct thread *thread_new(void)
 		*thread = (struct thread){.writer = thread->writer};
 	else if (!(thread = map_block()))
 		return NULL;
-	thread->memo.entries = (struct memo_entry *)(thread + 1);
+	thread->trail = (struct trail *)(thread + 1); /* an earlier thread's is as good as none */
+	thread->memo.entries = (struct memo_entry *)(thread->trail + 1);
 	thread->frames = (walk_frame *)(thread->memo.entries + config.settings.depth);
 	thread->host_stack.ss_flags = SS_DISABLE;
 	return thread;

@@ -11,6 +11,7 @@
 /* Holds a signal frame with any CPU's vector state, libunwind, or a host's SA_ONSTACK handler. */
 #define SIGNAL_STACK_SIZE (96 << 10)
 #define THREAD_NAME_SIZE 16
+#define MOST_THREADS 32768
 
 /* A perf event of one thread. It has no descriptor: its mapping keeps it alive, and unmapping ends it. */
 struct source {
@@ -21,6 +22,7 @@ struct source {
 	uint64_t ring_tail, samples;
 	int fd; /* the number that it had, which its signals carry */
 	int signal;
+	bool deferred;
 };
 
 /* A stack as the dump knows it. */
@@ -33,7 +35,7 @@ struct waiting {
 	uint64_t accounted_ns; /* the thread's time is in the dump up to here */
 	uint64_t cpu_ns, runnable_ns;
 	int64_t owed_ns; /* measured off the CPU, and awaiting a stack */
-	uint64_t last_look_ns, next_look_ns;
+	uint64_t last_look_ns;
 	unsigned spell;         /* of recording, in which the above were taken */
 	struct stack_ref stack; /* where it was blocked at the last look; generation 0 if it was not */
 	uint32_t call;          /* the system call's number + 1 */
@@ -66,6 +68,7 @@ struct thread {
 	int timer, timer_signal;
 	struct cpu_times times; /* at the last tick */
 	bool has_ticked;
+	uint64_t prepaid_ns; /* by a first tick, beyond what the thread had used */
 	unsigned ticks;
 
 	bool adopted; /* it was running before the profiler, and has yet to take up this record */
@@ -90,6 +93,7 @@ struct thread {
 
 	struct source sources[MOST_EVENTS];
 	walk_frame *frames;
+	struct trail *trail;
 };
 
 /* The calling thread, or NULL if it is not sampled. */

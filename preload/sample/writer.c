@@ -33,6 +33,11 @@ bool writer_reserve(struct writer *writer, size_t bytes)
 	return true;
 }
 
+void writer_prepare(struct writer *writer)
+{
+	writer_reserve(writer, writer->capacity / 16);
+}
+
 bool writer_is_behind(const struct writer *writer)
 {
 	return writer->generation != load_relaxed(dump.generation) || load_relaxed(dump.rotate_at) == 0;
@@ -72,6 +77,7 @@ void record_end(struct writer *writer)
 	writer->used += writer->at - start;
 
 	typedef uint64_t __attribute__((may_alias)) both_fields;
-	store_release(*(both_fields *)&writer->chunk.header->used,
-	              (uint64_t)writer->checksum << 32 | writer->used);
+	both_fields *fields =
+		(both_fields *)writer->chunk.header + 1; /* used and checksum; chunks are aligned */
+	store_release(*fields, (uint64_t)writer->checksum << 32 | writer->used);
 }

@@ -23,6 +23,9 @@ void writer_follow(struct writer *writer);
 /* Makes sure that records of this many bytes in all will fit in the current chunk. */
 bool writer_reserve(struct writer *writer, size_t bytes);
 
+/* Moves to a new chunk ahead of need, if this one is nearly full. */
+void writer_prepare(struct writer *writer);
+
 /* After a failure: whether a newer dump is the cause, or the cure, so that the group is worth another try. */
 bool writer_is_behind(const struct writer *writer);
 

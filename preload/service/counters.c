@@ -73,7 +73,7 @@ static int kept_fd(int index)
 static int add_counter(struct event_spec *spec, int group_fd)
 {
 	int index = preamble.counter_count;
-	struct counter_description *description = &preamble.counters[index];
+	struct counter_description *description = &counter_descriptions[index];
 
 	*description = (struct counter_description){
 		.unit = perf_is_clock(&spec->attr) ? SELFPROF_UNIT_NANOSECONDS : SELFPROF_UNIT_COUNT};
@@ -94,7 +94,7 @@ static int add_counter(struct event_spec *spec, int group_fd)
 
 void counters_open(enum log_level level)
 {
-	static struct event_spec specs[SELFPROF_DUMP_MAX_COUNTERS];
+	BULKY static struct event_spec specs[SELFPROF_DUMP_MAX_COUNTERS];
 	static int count; /* parsed once: a forked child could not safely load libpfm */
 	char why[300];
 

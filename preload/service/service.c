@@ -16,7 +16,7 @@
 #include "service/wall.h"
 
 #define STACK_SIZE (512 << 10)
-#define HOUSEKEEPING (250 * MILLISECOND)
+#define HOUSEKEEPING (500 * MILLISECOND)
 #define SETXID_SIGNAL 33
 
 enum phase { ABSENT, WAITING, RUNNING, STOPPING };

@@ -13,7 +13,7 @@
 
 /* A thread that has been still for a time is looked at less often, so that its wait is known to this share.
  */
-#define STILLNESS_SHARE 32
+#define STILLNESS_SHARE 16
 #define LONGEST_SKIP (100 * MILLISECOND)
 /* Blocked time that this many looks have found no stack for is given up as not seen. */
 #define LOOKS_OF_GRACE 8
@@ -22,6 +22,9 @@ enum sighting { SEEN_RUNNING, SEEN_BLOCKED, SEEN_NOTHING };
 
 static unsigned spell; /* grows when recording resumes; time before then is not accounted for */
 static bool recording = true;
+/* By slot, apart from the threads' records, so that passing over a still thread touches none of its memory.
+ */
+BULKY static uint64_t next_looks[MOST_THREADS];
 static struct thread *buffers; /* a record that stands for no thread, for its room to walk in */
 
 static bool take_line(const char *line, void *copy)
@@ -202,8 +205,7 @@ static void look_at(struct writer *writer, struct thread *thread, uint64_t round
 	if (account->spell != spell)
 		open_account(thread, clock_now());
 	bool known = account->stack.generation == writer->generation;
-	if (known && round_ns < account->next_look_ns)
-		return;
+	next_looks[thread->slot] = 0;
 	uint64_t cpu_ns = read_cpu(thread);
 	if (!cpu_ns) /* it ended behind libc's back */
 		return;
@@ -215,7 +217,7 @@ static void look_at(struct writer *writer, struct thread *thread, uint64_t round
 			     SELFPROF_STATE_BLOCKED);
 		account->announced = true;
 		account->last_look_ns = round_ns;
-		account->next_look_ns =
+		next_looks[thread->slot] =
 			round_ns +
 			least(excess(round_ns, account->accounted_ns) / STILLNESS_SHARE, LONGEST_SKIP);
 		return;
@@ -254,6 +256,7 @@ void wall_look(struct writer *writer)
 {
 	uint64_t now = clock_now();
 	bool was_recording = recording;
+	static uint32_t generation;
 
 	if (!buffers && !(buffers = thread_new()))
 		return;
@@ -262,15 +265,17 @@ void wall_look(struct writer *writer)
 		return;
 	if (!was_recording)
 		add_atomic(spell, 1);
+	records_begin(writer, now);
+	bool all = !was_recording || writer->generation != generation;
+	generation = writer->generation;
 	/* The lock is let go now and then, so that a thread that starts or ends does not wait out the round.
 	 */
 	for (unsigned slot = 0; slot < threads_slot_count();) {
-		records_begin(writer, now);
 		lock_take(&threads_lock);
 		for (unsigned end = least(slot + 8, threads_slot_count()); slot < end; slot++) {
-			if (threads_at(slot) && recording)
+			if (threads_at(slot) && recording && (all || now >= next_looks[slot]))
 				look_at(writer, threads_at(slot), now);
-			else if (threads_at(slot))
+			else if (threads_at(slot) && !recording)
 				close_account(writer, threads_at(slot));
 		}
 		lock_release(&threads_lock);
@@ -285,5 +290,6 @@ void wall_flush(struct thread *thread)
 	records_begin(&thread->writer, clock_now());
 	lock_take(&threads_lock);
 	close_account(&thread->writer, thread);
+	next_looks[thread->slot] = 0;
 	lock_release(&threads_lock);
 }

@@ -193,7 +193,7 @@ static void suggest(const char *name, size_t length, const struct complaints *co
 		/* FREQUENCY for FREQ, and INTERVAL for COUNTER_INTERVAL. */
 		bool overlaps = length >= 3 && (spelling_after(typed, setting->name) ||
 		                                spelling_contains(setting->name, typed));
-		int distance = (int)least(99, overlaps ? 2 : 99);
+		int distance = (int)least(spelling_distance(typed, setting->name), overlaps ? 2 : 99);
 
 		if (distance < best && (size_t)distance < length) {
 			best = distance;

@@ -19,7 +19,7 @@ int value_choice(const char *text, size_t length, const char *choices)
 		size_t same = 0;
 
 		while (same < length && choices[same] && choices[same] != ',' &&
-		       (spelling_lower(text[same]) == choices[same] ||
+		       (text_lower(text[same]) == choices[same] ||
 		        (text[same] == '_' && choices[same] == '-')))
 			same++;
 		if (same == length && (!choices[same] || choices[same] == ','))
@@ -52,7 +52,7 @@ static const char *take_decimal(const char *text, double *value)
 		scale /= 10;
 		*value += (*at - '0') * scale;
 	}
-	if (spelling_lower(*at) == 'e' && spelling_is_digit(at[1])) {
+	if (text_lower(*at) == 'e' && spelling_is_digit(at[1])) {
 		int exponent = *++at - '0';
 
 		if (spelling_is_digit(*++at))

@@ -257,8 +257,10 @@ static void save_expression(struct cfi_row *row, uint64_t column, struct cursor 
 
 /* Runs a program until it passes `address`. */
 static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uintptr_t address,
-                const struct cfi_row *initial, struct cfi_row *row, struct cfi_toggles *toggles)
+                const struct cfi_row *initial, struct cfi *cfi)
 {
+	struct cfi_row *row = &cfi->row;
+	struct cfi_toggles *toggles = &cfi->toggles;
 	struct cfi_row remembered[REMEMBERED_ROWS];
 	int depth = 0;
 
@@ -266,6 +268,7 @@ static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uin
 		uint8_t byte = take(&in, 1), op = byte & 0xc0 ? byte & 0xc0 : byte;
 		uint64_t column = byte & 0x3f;
 
+		cfi->row_start = most(cfi->row_start, location);
 		switch (op) {
 		case OP_NOP:
 			break;
@@ -342,6 +345,10 @@ static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uin
 			break;
 		case OP_DEF_CFA_EXPRESSION:
 			set_cfa_expression(row, take_block(&in, take_leb(&in, false)), address);
+			if (row->cfa_kind == CFA_REGISTER) { /* it depends on the address */
+				cfi->row_start = address;
+				cfi->row_end = address + 1;
+			}
 			break;
 		case OP_EXPRESSION:
 		case OP_VAL_EXPRESSION:
@@ -356,6 +363,10 @@ static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uin
 			return false;
 		}
 	}
+	if (location > address)
+		cfi->row_end = least(cfi->row_end, location);
+	else
+		cfi->row_start = most(cfi->row_start, location);
 	return !in.bad;
 }
 
@@ -387,10 +398,11 @@ enum cfi_result eh_frame_find(const struct eh_frame *table, uintptr_t address, s
 	if (address < cfi->function_start || address >= cfi->function_end)
 		return CFI_NONE;
 
-	struct cfi_row initial = blank;
-	if (!run(cie.program, &cie, 0, UINTPTR_MAX, &blank, &initial, &cfi->toggles))
+	cfi->row = blank;
+	cfi->row_start = cfi->function_start;
+	cfi->row_end = cfi->function_end;
+	if (!run(cie.program, &cie, cfi->function_start, address, &blank, cfi))
 		return CFI_TOO_HARD;
-	cfi->row = initial;
-	return run(in, &cie, cfi->function_start, address, &initial, &cfi->row, &cfi->toggles) ? CFI_FOUND
-	                                                                                       : CFI_TOO_HARD;
+	struct cfi_row initial = cfi->row;
+	return run(in, &cie, cfi->function_start, address, &initial, cfi) ? CFI_FOUND : CFI_TOO_HARD;
 }

@@ -46,6 +46,7 @@ struct cfi_toggles {
 
 struct cfi {
 	uintptr_t function_start, function_end;
+	uintptr_t row_start, row_end; /* the row holds at least here */
 	bool signal_frame;
 	struct cfi_toggles toggles;
 	struct cfi_row row;

@@ -7,7 +7,7 @@
 void *libunwind_escape[5];
 
 /* Holds one address space object, which has 116 KB on aarch64, and is never freed piecemeal. */
-static uint64_t heap[32768];
+BULKY static uint64_t heap[32768];
 static size_t heap_used;
 static int error_number;
 static uintptr_t stack_guard = 0x5e1f9d0f00ff0a00;

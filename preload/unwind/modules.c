@@ -16,12 +16,12 @@
 /* Slots are reused in a ring, well behind the newest, so that no walk in progress can still hold one. */
 #define SLOTS_PER_EPOCH (MODULE_SLOTS / 2)
 
-struct module modules[MODULE_SLOTS];
+BULKY struct module modules[MODULE_SLOTS];
 uint32_t modules_epoch;
 
 static struct lock adding;
 static unsigned used; /* in this epoch's half of the table */
-static char paths[2][PATH_SPACE / 2];
+BULKY static char paths[2][PATH_SPACE / 2];
 static size_t paths_used;
 static uint32_t last_id;
 
@@ -129,7 +129,7 @@ static bool take_mapping(const char *line, void *context)
 /* The loader has no name for the program, and a relative one for a library opened that way. */
 static void find_path(const struct module *module, const struct link_map *map, char path[PATH_MAX])
 {
-	const char *name = map == _r_debug.r_map && process.started_as ? process.started_as : map->l_name;
+	const char *name = map == _r_debug.r_map ? process.started_as : map->l_name;
 	struct mapping_search search = {module->start, path};
 
 	if (module->start == process.vdso) {

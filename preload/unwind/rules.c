@@ -4,7 +4,7 @@
 #include "base/process.h"
 #include "unwind/memory.h"
 
-struct cache_entry rule_cache[1 << RULE_CACHE_BITS][2] __attribute__((aligned(64)));
+BULKY struct cache_entry rule_cache[1 << RULE_CACHE_BITS][2];
 
 bool rules_read_code(const struct module *module, uintptr_t address, struct code_window *window)
 {
@@ -107,6 +107,10 @@ union rule rules_learn(uintptr_t address, bool interrupted, uint32_t epoch)
 	/* What the code says of an interrupted instruction does not hold for a call that ends there. */
 	if (rule.kind == RULE_NOT_CODE || (interrupted && found == CFI_NONE))
 		return rule;
+	uintptr_t block_start = address & -(uintptr_t)RULE_BLOCK;
+	if (interrupted && rule.kind <= RULE_REALIGNED && cfi.row_start <= block_start &&
+	    block_start + RULE_BLOCK <= cfi.row_end)
+		address = rule_block(address);
 	/* Most interrupted addresses are never seen again, so they do not push out a calling frame's rule. */
 	if (interrupted)
 		cache_put(&rule_bucket(address)[1], rule_key(address, epoch), rule.word);

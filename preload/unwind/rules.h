@@ -42,6 +42,14 @@ static inline uint64_t rule_key(uintptr_t address, uint32_t epoch)
 	return address ^ (uint64_t)epoch << 48;
 }
 
+/* Any instruction can be interrupted, so where one rule holds for a whole block of them it is kept under
+ * this. */
+#define RULE_BLOCK 64
+static inline uintptr_t rule_block(uintptr_t address)
+{
+	return address / RULE_BLOCK | (uintptr_t)1 << 63;
+}
+
 static inline struct cache_entry *rule_bucket(uintptr_t address)
 {
 	return rule_cache[(address ^ address >> RULE_CACHE_BITS) % (1 << RULE_CACHE_BITS)];

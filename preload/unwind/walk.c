@@ -20,6 +20,7 @@ struct walker {
 	unsigned chain; /* frame pointers followed in a row */
 	bool guessed;   /* the last step was not by unwind data, so pc may be garbage */
 	bool holding;
+	unsigned trail_read, trail_written;
 	unsigned checked[2]; /* the last modules that were found to be still loaded */
 	struct memory memory;
 };
@@ -40,10 +41,18 @@ static inline bool is_current(struct walker *walker, union rule rule, uintptr_t 
 	return true;
 }
 
-static inline bool cached_rule(struct walker *walker, uintptr_t address, union rule *rule)
+static inline bool cached_rule(struct walker *walker, uintptr_t address, bool interrupted, union rule *rule)
 {
-	return cache_pair_get(rule_bucket(address), rule_key(address, walker->walk->epoch), &rule->word) &&
-	       is_current(walker, *rule, address);
+	uint32_t epoch = walker->walk->epoch;
+	uintptr_t block = rule_block(address);
+
+	if (!(interrupted && cache_pair_get(rule_bucket(block), rule_key(block, epoch), &rule->word)) &&
+	    !cache_pair_get(rule_bucket(address), rule_key(address, epoch), &rule->word))
+		return false;
+	/* A rule read off the code after a call says nothing of an instruction that was interrupted there. */
+	if (interrupted && (rule->kind == RULE_GUESSED || rule->kind == RULE_NO_DATA))
+		return false;
+	return is_current(walker, *rule, address);
 }
 
 static inline walk_frame to_frame(union rule rule, uintptr_t address)
@@ -53,22 +62,40 @@ static inline walk_frame to_frame(union rule rule, uintptr_t address)
 
 /* The common case, kept in machine registers: calling frames on the thread's own stack, whose rules
  * are cached and plain. Stops short of any other frame. */
-__attribute__((no_sanitize_address)) static void run_plain_frames(struct walker *walker)
+__attribute__((no_sanitize_address, noinline)) static void run_plain_frames(struct walker *walker)
 {
 	struct walk *walk = walker->walk;
+	struct trail *trail = walk->trail;
 	uintptr_t pc = walker->now.pc, sp = walker->now.value[ARCH_SP], fp = walker->now.value[ARCH_FP];
 	const uintptr_t start = walker->memory.plain_start, size = walker->memory.plain_size;
 	walk_frame *out = walk->frames + walk->count, *const end = walk->frames + walk->capacity;
-	union rule rule;
+	const unsigned side = trail->side, known = trail->epoch == walk->epoch ? trail->count : 0;
+	unsigned read = walker->trail_read, written = walker->trail_written;
 
-	while (out < end && cached_rule(walker, pc - 1, &rule) &&
-	       (rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_FP)) {
+	while (out < end) {
+		union rule rule;
+
+		while (read < known && unlikely(trail->steps[read][side].sp < sp))
+			read++;
+		if (likely(read < known && trail->steps[read][side].pc == pc)) {
+			rule.word = trail->steps[read++][side].rule;
+		} else {
+			uint64_t word;
+
+			if (!cache_pair_get(rule_bucket(pc - 1), rule_key(pc - 1, walk->epoch), &word))
+				break;
+			rule.word = word;
+			if (rule.kind != RULE_FROM_SP && rule.kind != RULE_FROM_FP)
+				break;
+		}
 		uintptr_t cfa = (likely(rule.kind == RULE_FROM_SP) ? sp : fp) + rule.cfa_offset;
 		uintptr_t ra_at = cfa + (ARCH_HAS_LINK_REGISTER ? rule.ra_slot * 8 : -8),
 			  fp_at = cfa + rule.fp_slot * 8;
-
-		if (unlikely(cfa <= sp || ra_at == cfa || ra_at - start >= size || fp_at - start >= size))
+		if (unlikely(cfa <= sp || ra_at == cfa || ra_at - start >= size || fp_at - start >= size ||
+		             !is_current(walker, rule, pc - 1)))
 			break;
+		if (likely(written < TRAIL_LENGTH))
+			trail->steps[written++][!side] = (struct trail_step){sp, pc, rule.word};
 		*out++ = to_frame(rule, pc - 1);
 		pc = arch_strip_return_address(*(const memory_any_word *)ra_at);
 		uintptr_t saved_fp = *(const memory_any_word *)fp_at;
@@ -76,6 +103,8 @@ __attribute__((no_sanitize_address)) static void run_plain_frames(struct walker 
 		sp = cfa;
 	}
 	walk->count = out - walk->frames;
+	walker->trail_read = read;
+	walker->trail_written = written;
 	walker->now.pc = pc;
 	walker->now.value[ARCH_SP] = sp;
 	walker->now.value[ARCH_FP] = fp;
@@ -263,7 +292,7 @@ static enum step walk_frames(struct walker *walker)
 
 	while (result == STEP_DONE) {
 		if (!now->interrupted && !walker->guessed && !walk->recovered && walk->mode == UNWIND_AUTO &&
-		    now->known == SP_AND_FP)
+		    walk->trail && now->known == SP_AND_FP)
 			run_plain_frames(walker);
 		if (now->pc == 0 && !now->interrupted)
 			return walker->guessed ? STEP_NO_RULE : STEP_OUTERMOST;
@@ -276,8 +305,7 @@ static enum step walk_frames(struct walker *walker)
 			return STEP_NO_RULE;
 
 		uintptr_t address = registers_address(now);
-		if (!cached_rule(walker, address, &rule) ||
-		    (now->interrupted && rule.kind >= RULE_GUESSED && rule.kind <= RULE_NO_DATA))
+		if (!cached_rule(walker, address, now->interrupted, &rule))
 			rule = rules_learn(address, now->interrupted, walk->epoch);
 		if (!is_believable(walker, rule))
 			return STEP_NO_RULE;
@@ -304,6 +332,7 @@ void walk_stack(struct walk *walk, const struct registers *start)
 	walker.walk = walk;
 	walker.now = walker.full = *start;
 	walker.full_at = walker.chain = walker.checked[0] = walker.checked[1] = 0;
+	walker.trail_read = walker.trail_written = 0;
 	walker.guessed = walker.holding = false;
 	memory_start(&walker.memory, walk->stack, start->value[ARCH_SP]);
 	walk->count = 0;
@@ -312,4 +341,9 @@ void walk_stack(struct walk *walk, const struct registers *start)
 	walk->end = ends[walk_frames(&walker)];
 	if (walker.holding)
 		loaded_release();
+	if (walk->trail) {
+		walk->trail->epoch = walk->epoch;
+		walk->trail->count = walker.trail_written;
+		walk->trail->side ^= 1;
+	}
 }

@@ -27,12 +27,26 @@ static inline uintptr_t walk_frame_address(walk_frame frame)
 	return frame << MODULE_BITS >> MODULE_BITS;
 }
 
+#define TRAIL_LENGTH 256
+
+/* The calling frames of a thread's last walk, with their rules. The next walk will pass most of them again,
+ * and finds them here in order, where the cache would be a miss in memory for each. */
+struct trail {
+	uint32_t epoch;
+	unsigned count, side; /* a walk reads one side of `steps` and writes the other */
+	struct trail_step {
+		uintptr_t sp, pc;
+		uint64_t rule;
+	} steps[TRAIL_LENGTH][2];
+};
+
 struct walk {
 	enum unwind_mode mode;
 	struct stack_range stack;
 	bool other_thread;  /* which may wake and change its stack meanwhile */
 	walk_frame *frames; /* innermost first */
 	unsigned capacity;
+	struct trail *trail; /* zeroed at first; or NULL */
 
 	unsigned count;
 	enum selfprof_walk_end end;

@@ -30,9 +30,14 @@ static void describe(const struct walk *ours, const struct walk *theirs)
 
 static void on_tick(int signal, siginfo_t *info, void *context)
 {
+	static struct trail trail;
 	static walk_frame our_frames[DEPTH], their_frames[DEPTH];
 	struct stack_range stack = {(uintptr_t)__libc_stack_end - (64 << 20), (uintptr_t)__libc_stack_end};
-	struct walk ours = {.mode = UNWIND_AUTO, .stack = stack, .frames = our_frames, .capacity = DEPTH};
+	struct walk ours = {.mode = UNWIND_AUTO,
+	                    .stack = stack,
+	                    .frames = our_frames,
+	                    .trail = &trail,
+	                    .capacity = DEPTH};
 	struct walk theirs = {
 		.mode = UNWIND_LIBUNWIND, .stack = stack, .frames = their_frames, .capacity = DEPTH};
 	struct registers registers;

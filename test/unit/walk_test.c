@@ -9,11 +9,13 @@
 #define DEPTH 256
 
 static walk_frame frames[DEPTH];
+static struct trail trail;
 
 static struct walk walk_from(const struct registers *registers, struct stack_range stack,
                              enum unwind_mode mode)
 {
-	struct walk walk = {.mode = mode, .stack = stack, .frames = frames, .capacity = DEPTH};
+	struct walk walk = {
+		.mode = mode, .stack = stack, .frames = frames, .trail = &trail, .capacity = DEPTH};
 
 	process_init();
 	loaded_init(false);
