@@ -1,6 +1,7 @@
 """selfprof ctl, on programs that are running."""
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,15 @@ def test_the_pid_of_record_stands_for_its_run(tmp_path):
         host.do("first=200")
         assert host.end() == 0
     assert cpu(tmp_path, "first") == [near(200)]
+
+
+def test_a_pid_works_after_its_main_thread_has_ended(tmp_path):
+    with running(env=preload(tmp_path)) as host:
+        host.do("spawn=nap=60000")
+        host.send("leave")
+        while "State:\tZ" not in Path(f"/proc/{host.pid}/status").read_text():
+            time.sleep(0.01)
+        assert ctl(host.pid, "stop") == "paused: 1 process\n"
 
 
 def test_start_overrides_a_delay(tmp_path):

@@ -132,6 +132,11 @@ def test_a_command_that_cannot_start_gives_the_reason_and_no_profile(tmp_path, c
     assert list(tmp_path.glob("selfprof-*")) == []
 
 
+def test_with_no_path_the_current_directory_is_not_searched(tmp_path):
+    shutil.copy(program(), tmp_path)
+    assert run(["env", "-i", TOOL, "record", "steps"], cwd=tmp_path, check=False).returncode == 127
+
+
 def test_a_script_with_no_first_line_runs_as_a_shell_would_run_it(tmp_path):
     assert record(tmp_path, script(tmp_path / "bare", "echo ran\n")).stdout == "ran\n"
 

@@ -89,17 +89,30 @@ static bool find_by_mapping(struct target *target, unsigned pid, GError **error)
 		pid);
 }
 
+/* A process whose main thread has ended shows its mappings only through the others. */
+static bool find_by_any_thread(struct target *target, unsigned pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
+	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+	const char *tid;
+
+	for (int tries = 0; threads && tries < MOST_PASSES && (tid = g_dir_read_name(threads)); tries++)
+		if (find_by_mapping(target, strtoul(tid, NULL, 10), NULL))
+			return true;
+	return false;
+}
+
 static bool find_by_pid(struct target *target, unsigned pid, GError **error)
 {
 	g_autofree char *name = read_process_file(pid, "comm", NULL);
 	g_autofree char *list = g_strdup_printf("task/%u/children", pid);
 	g_autofree char *children = g_strcmp0(name, "selfprof\n") ? NULL : read_process_file(pid, list, NULL);
 
-	if (children && find_by_mapping(target, strtoul(children, NULL, 10), NULL)) {
+	if (children && find_by_any_thread(target, strtoul(children, NULL, 10))) {
 		target->one_process = false;
 		return true;
 	}
-	return find_by_mapping(target, pid, error);
+	return find_by_any_thread(target, pid) || find_by_mapping(target, pid, error);
 }
 
 bool target_find(struct target *target, const char *typed, GError **error)

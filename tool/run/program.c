@@ -135,7 +135,10 @@ static char *inspect_file(struct program *program, const char *path, const char 
 
 void program_inspect(struct program *program, const char *command)
 {
-	g_autofree char *path = strchr(command, '/') ? g_strdup(command) : g_find_program_in_path(command);
+	/* With no PATH, GLib would also look in the current directory, which execvp does not. */
+	g_autofree char *path = strchr(command, '/') ? g_strdup(command)
+	                        : g_getenv("PATH")   ? g_find_program_in_path(command)
+	                                             : NULL;
 
 	*program = (struct program){.path = g_strdup(path)};
 	if (path && g_file_test(path, G_FILE_TEST_IS_DIR))
