@@ -110,5 +110,7 @@ def test_a_storm_neither_hangs_nor_crashes_nor_grows(tmp_path):
         for line in trust["lines"]:
             print(f"{line['topic']}: {line['text']}")
         assert [process["ended"] for process in read["processes"]] == ["exited"]
-        assert children > 0 and trust["samples"] > 0 and trust["lost"] == 0 and trust["whole_share"] >= 0.95
+        assert children > 0 and trust["samples"] > 0 and trust["lost"] == 0
+        # Of CPU time: in wall time, most of these threads end before their waits can be looked at.
+        assert summary(profile, "--event", "task-clock", timeout=1200)["trust"]["whole_share"] >= 0.99
         shutil.rmtree(profile)
