@@ -15,3 +15,5 @@ $(AARCH64_UNWIND)/unpacked:
 
 test-aarch64: aarch64 $(BUILD)/selfprof
 	@$(PYTEST) test/aarch64 $(ONLY)
+
+$(BUILD)/lint/test/aarch64/%.ok: BASE_FLAGS += --target=aarch64-linux-gnu -march=armv8.2-a+sve

@@ -41,7 +41,7 @@ NAMED uint64_t spill_a_vector(const uint8_t *bytes)
 int main(void)
 {
 	static char room[64 << 10];
-	uint8_t bytes[VECTOR_BYTES];
+	uint8_t bytes[VECTOR_BYTES] = {0};
 
 	REQUIRE((prctl(PR_SVE_SET_VL, VECTOR_BYTES) & PR_SVE_VL_LEN_MASK) == VECTOR_BYTES);
 	sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, NULL);

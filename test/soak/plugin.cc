@@ -6,5 +6,5 @@ extern "C" int plugin_call(void (*back)(void *), void *argument)
 	for (int i = 0; i < 20000; i++)
 		frame[i % FRAME] = (char)i;
 	back(argument);
-	return FRAME;
+	return sizeof frame;
 }
