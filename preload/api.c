@@ -10,6 +10,7 @@
 #include "sample/records.h"
 #include "sample/sources.h"
 #include "sample/usage.h"
+#include "service/counters.h"
 
 static bool is_ours(void)
 {
@@ -21,10 +22,13 @@ static void apply(void)
 {
 	signal_mask before = signals_block_all();
 	uint64_t now = clock_now();
+	struct writer spare = {0};
 
 	if (this_thread && !this_thread->ended)
 		sources_update(this_thread, usage_is_recording(now), now);
 	usage_update(now);
+	counters_read_at_change(this_thread ? &this_thread->writer : &spare, now);
+	writer_release(&spare);
 	signals_restore(before);
 }
 

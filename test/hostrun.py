@@ -24,7 +24,7 @@ def directives(source, key):
 
 
 def hosts(machine=platform.machine()):
-    return {s.stem: s for s in sorted(FOLDER.glob("*.c*")) if directives(s, "only") in ([], [machine])}
+    return {s.stem: s for s in sorted(FOLDER.glob("[a-z]*.c*")) if directives(s, "only") in ([], [machine])}
 
 
 def build(source, folder, prefix="", flags=()):

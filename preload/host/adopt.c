@@ -57,6 +57,10 @@ static void adopt(pid_t tid, struct writer *writer)
 	if (is_listed(tid))
 		return;
 
+	if (preamble.counter_count)
+		note(writer, NOTE_COUNTERS,
+		     "The counters leave out threads that were running before selfprof_start(); start sooner.");
+
 	/* The spare, because the primary may have gone back to the host by the time the timer fires. */
 	int signal = status.blocked & signals.spare_bit ? 0 : signals.spare;
 	struct thread *thread = signal ? thread_new() : NULL;

@@ -12,7 +12,7 @@
 
 #define FLUSH_EVERY 32 /* signals */
 #define NAME_EVERY 128 /* ticks */
-#define WARM_AFTER 6   /* ticks */
+#define WARM_AFTER 2   /* ticks */
 #define BUDGET_WINDOW (50 * MILLISECOND)
 /* Longer than this, the handler was preempted rather than busy. */
 #define LONGEST_CALL (2 * MILLISECOND)
@@ -100,6 +100,8 @@ static void record(struct thread *thread, const ucontext_t *context, const struc
 	struct registers registers;
 
 	registers_from_context(&registers, context);
+	stacks_prefetch(&thread->memo);
+	__builtin_prefetch(thread->writer.at, 1);
 	walk_stack(&walk, &registers);
 
 	int done = store(thread, &walk, owed, count, now);

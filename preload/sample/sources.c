@@ -250,14 +250,17 @@ uint64_t sources_take_overflows(struct thread *thread, int event, bool signalled
 	return unlikely(weight && source->first_period) ? end_first_period(thread, event, now) : weight;
 }
 
-static struct cpu_times read_clocks(pid_t tid)
+static uint64_t read_user_clock(pid_t tid)
 {
-	struct cpu_times times = {0};
+	return config.tick_clocks ? clock_read(thread_clock(tid, CLOCK_USER)) : 0;
+}
 
-	if (config.tick_clocks)
-		times.user = clock_read(thread_clock(tid, CLOCK_USER));
+static struct cpu_times read_clocks(pid_t tid, uint64_t user)
+{
+	struct cpu_times times = {.user = user};
+
 	if (config.quiet_timers)
-		times.system = excess(clock_read(thread_clock(tid, CLOCK_USER_AND_SYSTEM)), times.user);
+		times.system = excess(clock_read(thread_clock(tid, CLOCK_USER_AND_SYSTEM)), user);
 	if (config.quiet_timers || !config.tick_clocks)
 		times.exact = clock_read(thread_clock(tid, CLOCK_EXACT));
 	return times;
@@ -265,7 +268,8 @@ static struct cpu_times read_clocks(pid_t tid)
 
 void sources_start_clocks(struct thread *thread)
 {
-	thread->times = read_clocks(thread->tid);
+	thread->user_seen_ns = read_user_clock(thread->tid);
+	thread->times = read_clocks(thread->tid, thread->user_seen_ns);
 }
 
 /* At a rate below the tick's, only some ticks become samples, each standing for a whole period. */
@@ -278,21 +282,27 @@ static uint64_t thin_out(struct thread *thread, uint64_t gained, uint64_t period
 
 /* Ticks say which kind of time it was, and the exact clock how much: on a busy machine a thread can dodge
  * many ticks. Its first counts in full, which makes up for the threads that end before they meet one. */
-static struct cpu_times take_growth(struct thread *thread)
+static struct cpu_times take_growth(struct thread *thread, bool wants_user)
 {
-	struct cpu_times now = read_clocks(0), was = thread->times;
-	struct cpu_times growth = {excess(now.user, was.user), excess(now.system, was.system),
-	                           excess(now.exact, was.exact)};
-	uint64_t ticked = growth.user + growth.system;
+	uint64_t user = read_user_clock(0), user_now = excess(user, thread->user_seen_ns);
 
+	thread->user_seen_ns = user;
+	if (user_now && !wants_user) /* the common case: the perf event has this time already */
+		return (struct cpu_times){0};
+
+	struct cpu_times now = read_clocks(0, user), was = thread->times;
+	struct cpu_times growth = {user_now, excess(now.system, was.system), excess(now.exact, was.exact)};
+	uint64_t ticked = excess(now.user, was.user) + growth.system;
 	if (config.tick_clocks && !ticked)
 		return (struct cpu_times){0};
-	if (now.exact) {
+	if (!config.tick_clocks) {
+		growth.user = growth.exact;
+	} else if (now.exact) {
 		uint64_t total = thread->has_ticked ? growth.exact : most(growth.exact, ticked);
+		double scale = (double)total / (double)ticked;
 
-		growth.system =
-			ticked ? (uint64_t)((double)total * (double)growth.system / (double)ticked) : 0;
-		growth.user = excess(total, growth.system);
+		growth.user = (uint64_t)((double)growth.user * scale);
+		growth.system = (uint64_t)((double)growth.system * scale);
 		thread->prepaid_ns = total - growth.exact;
 	}
 	thread->times = now;
@@ -308,8 +318,9 @@ void sources_take_tick(struct thread *thread, uint64_t *user_ns, uint64_t *syste
 
 	const struct source *source = &thread->sources[config.clock];
 	uint64_t period = load_relaxed(config.events[config.clock].period) << thread->slowdown;
-	struct cpu_times growth = take_growth(thread);
-	if (!is_spent(source) && !source->page && config.settings.source != SOURCE_PERF)
+	bool stands_in = !source->page && config.settings.source != SOURCE_PERF;
+	struct cpu_times growth = take_growth(thread, stands_in);
+	if (!is_spent(source) && stands_in)
 		*user_ns = thin_out(thread, growth.user, period);
 	if (!is_spent(source) && !config.user_time_only)
 		*system_ns = thin_out(thread, growth.system, period);

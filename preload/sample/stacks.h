@@ -21,6 +21,13 @@ struct stack_memo {
 /* Gives the id of the walk's innermost frame, after defining whatever the writer's dump lacks. */
 bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id);
 
+/* The host has had the caches since the last sample. This lets the memo arrive during the walk. */
+static inline void stacks_prefetch(const struct stack_memo *memo)
+{
+	for (unsigned i = 0; i < least(memo->count, 32); i += 2)
+		__builtin_prefetch(&memo->entries[i], 1);
+}
+
 /* Makes the tables resident at one stroke, once a process has shown that it will fill them. */
 void stacks_warm_up(void);
 

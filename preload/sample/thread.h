@@ -66,7 +66,8 @@ struct thread {
 	int signal; /* that its sources send */
 	bool has_timer;
 	int timer, timer_signal;
-	struct cpu_times times; /* at the last tick */
+	struct cpu_times times; /* when all three were last read */
+	uint64_t user_seen_ns;  /* at the last tick */
 	bool has_ticked;
 	uint64_t prepaid_ns; /* by a first tick, beyond what the thread had used */
 	unsigned ticks;

@@ -10,6 +10,7 @@ static struct {
 	uint64_t cpu_ns, service_ns; /* as of the last update */
 	uint64_t service_now_ns;
 	uint64_t due_ns;
+	unsigned changes;
 	bool recording;
 } __attribute__((aligned(64))) usage;
 
@@ -35,7 +36,9 @@ void usage_update(uint64_t now)
 	}
 	usage.cpu_ns = cpu_ns;
 	usage.service_ns = service_ns;
-	store_relaxed(usage.recording, usage_is_recording(now));
+	bool recording = usage_is_recording(now);
+	store_relaxed(usage.changes, usage.changes + (recording != usage.recording));
+	store_relaxed(usage.recording, recording);
 	lock_release(&usage.lock);
 }
 
@@ -44,6 +47,11 @@ void usage_refresh(uint64_t now, bool recording)
 	if (unlikely(recording != load_relaxed(usage.recording) ||
 	             (recording && now >= load_relaxed(usage.due_ns))))
 		usage_update(now);
+}
+
+unsigned usage_changes(void)
+{
+	return load_relaxed(usage.changes);
 }
 
 void usage_flush(struct thread *thread)

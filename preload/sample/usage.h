@@ -24,6 +24,9 @@ void usage_update(uint64_t now);
 /* The same, if it has been a while or recording has just started or stopped. */
 void usage_refresh(uint64_t now, bool recording);
 
+/* How often recording has been seen to start or stop. */
+unsigned usage_changes(void);
+
 /* Adds a thread's share of the handler's cost. */
 void usage_flush(struct thread *thread);
 

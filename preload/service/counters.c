@@ -27,6 +27,8 @@ static struct counter {
 } counters[SELFPROF_DUMP_MAX_COUNTERS];
 
 static struct lock lock;
+static unsigned changes_seen;
+static bool recording; /* since the last reading */
 
 static int try_open(struct perf_event_attr *attr, int group_fd, uint8_t *flags)
 {
@@ -144,6 +146,8 @@ void counters_write_first(struct writer *writer)
 {
 	uint64_t now = preamble.counter_count ? clock_now() : 0;
 
+	recording = usage_is_recording(now);
+	changes_seen = usage_changes();
 	for (int i = 0; i < preamble.counter_count; i++)
 		write_reading(writer, i, now, (struct reading){0});
 }
@@ -156,14 +160,22 @@ static bool is_counter(int fd, int index)
 	return fd > 0 && sys(ioctl, fd, PERF_EVENT_IOC_ID, &id) == 0 && id == counters[index].id;
 }
 
-void counters_read(struct writer *writer, uint64_t now)
+static void read_all(struct writer *writer, uint64_t now, bool changing)
 {
 	if (!preamble.counter_count)
 		return;
-	/* With no interval there is no telling what was counted during a pause, and the totals take it in. */
-	bool wanted = usage_is_recording(now) || !config.settings.counter_interval;
 
 	lock_take(&lock);
+	bool wanted = recording, recording_now = usage_is_recording(now);
+	recording = recording_now;
+	/* A change that no reading marked: it came from outside, or with the clock. */
+	if ((wanted != recording_now || usage_changes() != changes_seen) && !changing &&
+	    !config.settings.counter_interval) {
+		note(writer, NOTE_COUNTERS,
+		     "The counters take in time when recording was paused; set SELFPROF_COUNTER_INTERVAL to leave it out.");
+		wanted = true;
+	}
+	changes_seen = usage_changes();
 	descriptors_visit();
 	for (int i = 0; i < preamble.counter_count; i++) {
 		struct reading reading = {0}, *last = &counters[i].last;
@@ -186,6 +198,16 @@ void counters_read(struct writer *writer, uint64_t now)
 	}
 	descriptors_leave();
 	lock_release(&lock);
+}
+
+void counters_read(struct writer *writer, uint64_t now)
+{
+	read_all(writer, now, false);
+}
+
+void counters_read_at_change(struct writer *writer, uint64_t now)
+{
+	read_all(writer, now, true);
 }
 
 void counters_remember_descriptors(void)

@@ -11,6 +11,10 @@ void counters_open(enum log_level level);
 void counters_write_first(struct writer *writer);
 void counters_read(struct writer *writer, uint64_t now);
 
+/* Just after the program has started or stopped recording, so that what it counted while paused is left out.
+ */
+void counters_read_at_change(struct writer *writer, uint64_t now);
+
 /* For a thread with a table of its own, whose copies keep their numbers whatever the host does. */
 void counters_remember_descriptors(void);
 

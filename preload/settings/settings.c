@@ -161,6 +161,7 @@ void settings_set(struct settings *settings, const struct setting *setting, cons
 	if (!*spelling_trim(text))
 		return;
 
+	settings->max_size_given |= setting->offset == offsetof(struct settings, max_size);
 	if (is_a_limit(setting) && (is_no(text) || is_one_of(text, "never,all,unlimited"))) {
 		memset(field, 0, setting->kind == SETTING_SPAN ? sizeof(struct span) : sizeof number);
 	} else if (setting->kind == SETTING_SPAN) {
@@ -251,6 +252,9 @@ void settings_read(struct settings *settings, char *const *environment, const st
 			"SELFPROF_ROTATE keeps every dump and SELFPROF_KEEP only the latest, so ROTATE is ignored; set one");
 		settings->rotate = 0;
 	}
+	/* Rotation is for a service that runs for weeks, whose old dumps are shipped away. */
+	if (settings->rotate && !settings->max_size_given)
+		settings->max_size = 0;
 }
 
 void settings_list_choices(const char *name, uint64_t bits, char *out, size_t size)

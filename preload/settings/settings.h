@@ -31,6 +31,7 @@ struct settings {
 	uint64_t frequency, period, depth, max_samples, wall_frequency;
 	uint64_t delay, duration, counter_interval, rotate; /* nanoseconds */
 	uint64_t max_size;
+	bool max_size_given;
 	struct span keep;
 	uint64_t signal;
 	uint64_t source, unwind, log; /* enum sample_source, unwind_mode and log_level */

@@ -223,6 +223,18 @@ static void settle_stack_pointer(struct walker *walker, union rule rule)
 		walker->full.value[ARCH_SP] = *sp = settled;
 }
 
+/* The size of a frame that holds SVE vectors depends on a register that libunwind 1.6 does not know. */
+static bool has_record_under_vectors(const struct walker *walker, union rule rule)
+{
+	struct cfi cfi;
+
+	return ARCH_HAS_LINK_REGISTER &&
+	       eh_frame_find(&modules[rule.module].eh_frame, registers_address(&walker->now), &cfi) ==
+	               CFI_FOUND &&
+	       cfi.row.cfa_kind == CFA_EXPRESSION && cfi.row.kind[ARCH_FP] != SAVED_SAME &&
+	       cfi.row.kind[ARCH_RA] != SAVED_SAME;
+}
+
 /* Leaves the frame that was recorded last. */
 static enum step step(struct walker *walker, union rule rule)
 {
@@ -241,6 +253,10 @@ static enum step step(struct walker *walker, union rule rule)
 	case RULE_ALL_REGISTERS:
 		catch_up(walker, walker->walk->count - 1);
 		result = step_with_all(walker, &walker->now, &modules[rule.module]);
+		if (result == STEP_NO_REGISTER && has_record_under_vectors(walker, rule)) {
+			way = RULE_NO_DATA;
+			result = step_by_frame_pointer(walker);
+		}
 		break;
 	case RULE_NO_DATA:
 	case RULE_NOT_CODE:
@@ -335,6 +351,9 @@ void walk_stack(struct walk *walk, const struct registers *start)
 	walker.trail_read = walker.trail_written = 0;
 	walker.guessed = walker.holding = false;
 	memory_start(&walker.memory, walk->stack, start->value[ARCH_SP]);
+	/* These can arrive while the interrupted frame's rule is looked for. */
+	for (unsigned i = 0; walk->trail && i < least(walk->trail->count, 24); i++)
+		__builtin_prefetch(walk->trail->steps[i], 1);
 	walk->count = 0;
 	walk->recovered = false;
 	walk->epoch = load_acquire(modules_epoch);

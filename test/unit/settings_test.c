@@ -52,6 +52,7 @@ static void quantities_take_their_usual_units(void **state)
 	MEANS("COUNTER_INTERVAL=20", counter_interval, 20 * MILLISECOND);
 	MEANS("MAX_SIZE=64MiB", max_size, 64 << 20);
 	MEANS("MAX_SIZE=none", max_size, 0);
+	MEANS("ROTATE=1h", max_size, 0);
 	MEANS("KEEP=64M", keep.bytes, 64 << 20);
 	MEANS("KEEP=30S", keep.nanoseconds, 30 * SECOND);
 	MEANS("KEEP=100ms", keep.nanoseconds, 100 * MILLISECOND);

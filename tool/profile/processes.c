@@ -128,6 +128,8 @@ static void extend_process(struct process *process, const struct merge *merge)
 	process->handler_calls += header->handler_calls;
 	process->service_ns += header->service_ns;
 	process->lost += header->lost;
+	process->controlled |= header->control != SELFPROF_CONTROL_TIMED || header->from_ns ||
+	                       (header->until_ns && header->until_ns != UINT64_MAX);
 }
 
 static uint32_t join_thread(struct process_joiner *joiner, const struct merge *merge,

@@ -100,7 +100,8 @@ struct process {
 	uint64_t cpu_ns;           /* used while recording */
 	uint64_t sampled_cpu_ns;   /* the weight of its clock samples, before any filter */
 	uint64_t handler_ns, handler_calls, service_ns, lost;
-	bool selected; /* passes the --process filter */
+	bool controlled; /* it was told when to record, so it may have been paused */
+	bool selected;   /* passes the --process filter */
 };
 
 struct thread {

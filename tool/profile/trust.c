@@ -124,13 +124,17 @@ static void add_waits(GArray *lines, const struct profile *profile, const struct
                       const struct event *wall)
 {
 	uint64_t life_ns = 0;
+	bool controlled = false;
 
 	for (uint32_t i = 0; i < profile->thread_count; i++)
 		life_ns += profile->threads[i].end_ns - profile->threads[i].start_ns;
-	add_line(lines, "Wall", trust->totals.weight < 0.9 * life_ns - 5e7,
-	         "%s accounted for, of %s that the threads lived (%s); waits were looked for every %s",
+	for (uint32_t i = 0; i < profile->process_count; i++)
+		controlled |= profile->processes[i].controlled;
+	add_line(lines, "Wall", !controlled && trust->totals.weight < 0.9 * life_ns - 5e7,
+	         "%s accounted for, of %s that the threads lived%s (%s); waits were looked for every %s",
 	         text_duration(trust->totals.weight).text, text_duration(life_ns).text,
-	         text_percent(trust->totals.weight, life_ns).text, text_duration(wall->period).text);
+	         controlled ? ", pauses included" : "", text_percent(trust->totals.weight, life_ns).text,
+	         text_duration(wall->period).text);
 }
 
 static void add_stacks(GArray *lines, const struct trust *trust)
