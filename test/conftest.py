@@ -35,5 +35,6 @@ def pytest_collect_file(file_path, parent):
 
 def pytest_unconfigure(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
-    passed, failed, errors, skipped = (len(stats.get(k, [])) for k in ("passed", "failed", "error", "skipped"))
+    kinds = "passed", "failed", "error", "skipped"
+    passed, failed, errors, skipped = (len(stats.get(kind, [])) for kind in kinds)
     print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")

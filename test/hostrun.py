@@ -60,6 +60,7 @@ def compare(source, folder: Path, user=None, settings=None):
     assert bare.returncode != REQUIRE_FAILED, f"the host fails on its own: {bare.stdout}"
     for attempt in range(int((directives(source, "repeat") or [1])[0])):
         dumps = folder / f"run{attempt}"
-        profiled = run([*launcher, "env", f"LD_PRELOAD={library}", f"SELFPROF_OUTPUT={dumps}", host], **options)
+        preloaded = ["env", f"LD_PRELOAD={library}", f"SELFPROF_OUTPUT={dumps}"]
+        profiled = run([*launcher, *preloaded, host], **options)
         assert (profiled.stdout, profiled.returncode) == (bare.stdout, bare.returncode), profiled.stderr
     return dumps

@@ -85,13 +85,14 @@ def test_each_thread_has_a_close_on_exec_event_that_signals_that_thread(tmp_path
     for tid, text in traces.items():
         assert "PERF_FLAG_FD_CLOEXEC" in text and f"type=F_OWNER_TID, pid={tid}" in text
         assert "F_SETSIG, SIGIO" in text
-    assert sum("SIGIO {si_signo=SIGIO, si_code=POLL_IN" in text for text in traces.values()) >= 3  # main waits
+    assert sum("SIGIO {si_signo=SIGIO, si_code=POLL_IN" in text for text in traces.values()) >= 3
 
 
 def test_the_environment_changes_only_in_its_own_entries(tmp_path):
     shutil.copy(LIBRARY, tmp_path)
     bare = set(run(["env", "-0"], cwd=tmp_path).stdout.split("\0"))
-    done = run(["env", "-0"], cwd=tmp_path, env={"LD_PRELOAD": "libm.so.6 ./libselfprof.so", "SELFPROF_OUTPUT": "a%%b"})
+    done = run(["env", "-0"], cwd=tmp_path,
+               env={"LD_PRELOAD": "libm.so.6 ./libselfprof.so", "SELFPROF_OUTPUT": "a%%b"})
     seen = set(done.stdout.split("\0"))
     assert bare <= seen
     assert {entry for entry in seen - bare if not entry.startswith("SELFPROF_RUN=")} == {
@@ -100,7 +101,8 @@ def test_the_environment_changes_only_in_its_own_entries(tmp_path):
 
 
 @pytest.mark.parametrize("typed, folder", [
-    ("~/my runs/é", "my runs/é"), ('"quoted"\r', "quoted"), ("rank%r/%e", "rank7/true"), (" spaced ", "spaced")])
+    ("~/my runs/é", "my runs/é"), ('"quoted"\r', "quoted"), ("rank%r/%e", "rank7/true"),
+    (" spaced ", "spaced")])
 def test_the_folder_is_where_it_plainly_means(typed, folder, tmp_path):
     run(["true"], env=preload(typed) | {"HOME": tmp_path, "SLURM_PROCID": 7}, cwd=tmp_path)
     assert list((tmp_path / folder).glob("true-*.sprof"))
@@ -150,7 +152,8 @@ def test_events_sampled_together_each_match_their_count(tmp_path):
     if "cannot sample" in done.stderr:
         pytest.skip(done.stderr)
     for event in ("page-faults", "minor-faults"):
-        assert total(folded("--event", event, tmp_path / "run"), "main;touch") == pytest.approx(int(done.stdout), rel=0.01)
+        sampled = total(folded("--event", event, tmp_path / "run"), "main;touch")
+        assert sampled == pytest.approx(int(done.stdout), rel=0.01)
     assert milliseconds(folded(tmp_path / "run"), "compute;burn") == pytest.approx(200, rel=0.25)
 
 
@@ -162,16 +165,19 @@ def test_threads_and_processes_show_how_they_ended(tmp_path):
     run([compile_program("programs/endings.c", tmp_path)], env=preload(tmp_path / "run"), check=False)
     profile = info(tmp_path / "run")
     ends = [(p["ended"], p["exit_status"] if p["ended"] == "exited" else None) for p in profile["processes"]]
-    assert sorted(ends, key=str) == [("abrupt", None), ("exec", None), ("exited", 0), ("exited", 3), ("exited", 5)]
+    assert sorted(ends, key=str) == [
+        ("abrupt", None), ("exec", None), ("exited", 0), ("exited", 3), ("exited", 5)]
     named = {thread["name"]: thread["ended"] for thread in profile["threads"]}
     assert (named["finishes"], named["lingers"]) == ("exited", "with-process")
     assert "true 'an argument'" in selfprof("report", "--processes", tmp_path / "run").stdout
 
 
 def test_follow_off_leaves_children_alone(wanderer, tmp_path):
-    run(["sh", "-c", f"{wanderer} 30; ({wanderer} 30; :); exec {wanderer} 30"], env=preload(tmp_path, follow="no"))
+    run(["sh", "-c", f"{wanderer} 30; ({wanderer} 30; :); exec {wanderer} 30"],
+        env=preload(tmp_path, follow="no"))
     processes = info(tmp_path)["processes"]
-    assert [p["program"] for p in processes] == ["sh", "wanderer"] and processes[0]["pid"] == processes[1]["pid"]
+    assert [p["program"] for p in processes] == ["sh", "wanderer"]
+    assert processes[0]["pid"] == processes[1]["pid"]
 
 
 def test_max_size_stops_the_dump_and_the_report_says_so(wanderer, tmp_path):
@@ -197,7 +203,8 @@ def test_children_of_a_process_that_gave_up_root_are_profiled(wanderer):
     with tempfile.TemporaryDirectory() as path:
         os.chmod(path, 0o755)
         library, program = shutil.copy(LIBRARY, path), shutil.copy(wanderer, path)
-        done = run([need("setpriv"), "--reuid=65534", program, "200"], env=preload(f"{path}/run") | {"LD_PRELOAD": library})
+        done = run([need("setpriv"), "--reuid=65534", program, "200"],
+                   env=preload(f"{path}/run") | {"LD_PRELOAD": library})
         assert done.stderr == "" and milliseconds(folded(f"{path}/run"), "burn") > 100
 
 
