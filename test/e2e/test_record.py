@@ -137,6 +137,13 @@ def test_with_no_path_the_current_directory_is_not_searched(tmp_path):
     assert run(["env", "-i", TOOL, "record", "steps"], cwd=tmp_path, check=False).returncode == 127
 
 
+def test_a_folder_on_path_that_cannot_be_searched_does_not_change_the_reason():
+    closed = open_folder()
+    closed.chmod(0o600)
+    done = record(open_folder(), "absent", tool=public("selfprof"), user=ORDINARY_USER, env={"PATH": closed})
+    assert done.returncode == 127 and "command not found" in done.stderr
+
+
 def test_a_script_with_no_first_line_runs_as_a_shell_would_run_it(tmp_path):
     assert record(tmp_path, script(tmp_path / "bare", "echo ran\n")).stdout == "ran\n"
 

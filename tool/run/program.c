@@ -133,12 +133,28 @@ static char *inspect_file(struct program *program, const char *path, const char 
 	return NULL;
 }
 
+/* As a shell does: the first file that can be run, or else the first that is there. */
+static char *search_path(const char *command)
+{
+	g_auto(GStrv) folders = g_strsplit(g_getenv("PATH") ? g_getenv("PATH") : "/bin:/usr/bin", ":", -1);
+	g_autofree char *present = NULL;
+
+	for (char **folder = folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(**folder ? *folder : ".", command, NULL);
+
+		if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+			continue;
+		if (!access(path, X_OK))
+			return g_steal_pointer(&path);
+		if (!present)
+			present = g_steal_pointer(&path);
+	}
+	return g_steal_pointer(&present);
+}
+
 void program_inspect(struct program *program, const char *command)
 {
-	/* With no PATH, GLib would also look in the current directory, which execvp does not. */
-	g_autofree char *path = strchr(command, '/') ? g_strdup(command)
-	                        : g_getenv("PATH")   ? g_find_program_in_path(command)
-	                                             : NULL;
+	g_autofree char *path = strchr(command, '/') ? g_strdup(command) : search_path(command);
 
 	*program = (struct program){.path = g_strdup(path)};
 	if (path && g_file_test(path, G_FILE_TEST_IS_DIR))

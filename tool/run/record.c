@@ -83,15 +83,15 @@ static void become_command(void *context)
 	if (recording->program.binary)
 		execve(recording->program.path, recording->command, environment);
 	else
-		execvpe(recording->command[0], recording->command, environment);
+		execvpe(recording->program.path, recording->command, environment);
 }
 
 static int cannot_start(const struct recording *recording, int error)
 {
 	const struct program *program = &recording->program;
-	const char *reason = program->start_problem              ? program->start_problem
-	                     : error == ENOENT && !program->path ? "command not found"
-	                                                         : g_strerror(error);
+	const char *reason = program->start_problem ? program->start_problem
+	                     : !program->path       ? "command not found"
+	                                            : g_strerror(error);
 
 	cli_warn("cannot run %s: %s", recording->command[0], reason);
 	return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
@@ -137,7 +137,7 @@ static int record(struct recording *recording)
 	int error, status;
 
 	program_inspect(&recording->program, recording->command[0]);
-	error = child_start(&child, become_command, recording);
+	error = recording->program.path ? child_start(&child, become_command, recording) : ENOENT;
 	if (error)
 		return cannot_start(recording, error);
 	if (recording->program.obstacle)
