@@ -56,6 +56,14 @@ def test_counters_take_in_ended_threads_and_children(tmp_path):
     assert re.search(r"3,\d\d\d .*page-faults", selfprof("report", "--counters", tmp_path).stdout)
 
 
+def test_counters_leave_out_a_pause_or_say_that_they_do_not(tmp_path):
+    perform(tmp_path / "region", "touch=1000", "start", "touch=100", "stop", "touch=1000", start="paused",
+            counters="page-faults")
+    assert 100 <= info(tmp_path / "region")["counters"][0]["total"] < 200
+    perform(tmp_path / "timed", "nap=200", "touch=1000", duration="100ms", counters="page-faults")
+    assert any("paused" in note for note in info(tmp_path / "timed")["notes"])
+
+
 def test_an_interval_under_10_ms_is_refused_and_the_totals_remain(tmp_path):
     done = run([program(), "touch=400", "threads"],
                env=preload(tmp_path, counters="page-faults", counter_interval=5))
