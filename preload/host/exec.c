@@ -1,4 +1,4 @@
-/* exec, spawn, fork and _exit. A new program inherits the signal mask, ignored signals and pending ones, and
+/* exec and spawn. A new program inherits the signal mask, ignored signals and pending ones, and
  * a pending overflow signal would end it. */
 #include "host/exec.h"
 
@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
 #include "base/process.h"
 #include "host/actions.h"
 #include "host/override.h"
@@ -116,31 +115,3 @@ static int exec_list(const char *path, const char *first, va_list rest, enum lis
 OVERRIDE_LIST(execl, LIST_PLAIN)
 OVERRIDE_LIST(execlp, LIST_SEARCHED)
 OVERRIDE_LIST(execle, LIST_WITH_ENVIRONMENT)
-
-/* fork itself is followed through pthread_atfork, which also catches daemon and forkpty. This one runs no
- * such handlers. */
-OVERRIDE(pid_t, _Fork, (void))
-{
-	bool active = load_acquire(signals.active);
-
-	if (!NEXT_OF(_Fork))
-		return (pid_t)with_errno(-ENOSYS);
-	descriptors_sweep_begin();
-	pid_t child = NEXT_OF(_Fork)();
-	if (child == 0 && active)
-		profiler_after_bare_fork();
-	else
-		descriptors_sweep_end();
-	return child;
-}
-
-#define OVERRIDE_EXIT(name)                \
-	OVERRIDE(void, name, (int status)) \
-	{                                  \
-		profiler_finish(status);   \
-		NEXT_OF(name)(status);     \
-	}
-
-OVERRIDE_EXIT(_exit)
-OVERRIDE_EXIT(_Exit)
-OVERRIDE_EXIT(quick_exit)

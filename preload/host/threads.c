@@ -164,6 +164,8 @@ void threads_announce_first(void)
 	if (this_thread)
 		records_thread(writer, this_thread, clock_now());
 	writer_release(&spare);
+	if (this_thread) /* a tick that fell in the library's start is not the host's time */
+		sources_start_clocks(this_thread);
 }
 
 void threads_restart(bool followed, signal_mask *mask)

@@ -4,46 +4,31 @@
 #include "sample/dump_file.h"
 
 #include <errno.h>
-#include <sys/file.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/uio.h>
 
 #include "base/descriptors.h"
 #include "base/lock.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "sample/config.h"
+#include "sample/dump_disk.h"
 
-#define LARGEST_EXTENT (128 << 10)
 #define MOST_EXTENTS 4096
-/* The last of a disk is left to the host. */
-#define DISK_RESERVE (16 << 20)
 #define RETRY_AFTER (250 * MILLISECOND)
-#define MOST_NAMESAKES 10000
 
 struct extent {
 	char *base; /* NULL where the slot is free */
 	uint32_t size, users, generation;
 };
 
-struct identity {
-	dev_t device;
-	ino_t inode;
-};
-
 struct dump dump;
 
-BULKY static char zeros[4096];
 static struct lock lock;
 BULKY static struct extent extents[MOST_EXTENTS];
 static size_t extents_used;
 static struct {
 	struct extent *extent; /* the one at the end of the file */
 	uint64_t size, earlier_size, retry_at;
-	struct identity identity, kept_identity;
-	char program[64];
+	const char *program;
 } file;
 
 static bool is_flight_recorder(void)
@@ -54,92 +39,6 @@ static bool is_flight_recorder(void)
 static uint64_t rotation_interval(void)
 {
 	return config.settings.rotate ? config.settings.rotate : config.settings.keep.nanoseconds;
-}
-
-static struct identity identity_of(int fd)
-{
-	struct stat status = {0};
-
-	sys(fstat, fd, &status);
-	return (struct identity){status.st_dev, status.st_ino};
-}
-
-static bool refers_to(int fd, struct identity wanted)
-{
-	struct identity found = identity_of(fd);
-
-	return found.inode == wanted.inode && found.device == wanted.device;
-}
-
-static void close_kept(void)
-{
-	int kept = swap_atomic(descriptors.kept[KEPT_DUMP], 0);
-
-	if (kept && refers_to(kept, file.kept_identity))
-		sys(close, kept);
-}
-
-static void keep(int fd, enum keep cost)
-{
-	if (!descriptors_are_shared())
-		return;
-	close_kept();
-	file.kept_identity = file.identity;
-	descriptors_keep(KEPT_DUMP, fd, cost);
-}
-
-/* The kept descriptor, unless the host has closed or replaced it behind libc's back; or a new one. */
-static int borrow_descriptor(enum keep cost)
-{
-	descriptors_visit();
-	int fd = load_acquire(descriptors.kept[KEPT_DUMP]);
-	if (fd && refers_to(fd, file.identity))
-		return fd;
-
-	fd = sys_open(dump.path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
-	if (fd >= 0 && !refers_to(fd, file.identity)) {
-		sys(close, fd);
-		return -ENOENT;
-	}
-	if (fd >= 0)
-		keep(fd, cost);
-	return fd;
-}
-
-static void return_descriptor(int fd)
-{
-	if (fd >= 0 && (!fd || fd != load_relaxed(descriptors.kept[KEPT_DUMP])))
-		sys(close, fd);
-	descriptors_leave();
-}
-
-/* A store to a page with no block behind it would be a SIGBUS on a full disk. */
-static int write_zeros(int fd, uint64_t offset, size_t size)
-{
-	struct iovec pieces[LARGEST_EXTENT / sizeof zeros];
-	size_t count = 0;
-
-	for (size_t done = 0; done < size; done += sizeof zeros)
-		pieces[count++] = (struct iovec){zeros, least(sizeof zeros, size - done)};
-	long result = sys(pwritev, fd, pieces, count, offset, 0);
-	return result == (long)size ? 0 : result < 0 ? (int)result : -ENOSPC;
-}
-
-static uint64_t file_size_limit(void)
-{
-	struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-
-	sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-	return limit.rlim_cur;
-}
-
-static uint64_t disk_room(int fd)
-{
-	struct statfs disk = {0};
-
-	if (sys(fstatfs, fd, &disk) < 0 || !disk.f_blocks)
-		return UINT64_MAX;
-	return excess(disk.f_bavail * disk.f_bsize, least(DISK_RESERVE, disk.f_blocks * disk.f_bsize / 4));
 }
 
 static struct extent *new_extent(char *base, size_t size)
@@ -187,10 +86,10 @@ static enum selfprof_dump_stop grow_by(int fd, size_t size, size_t needed)
 {
 	size_t whole_pages = ~(process.page_size - 1);
 
-	if ((size = least(size, excess(file_size_limit(), file.size) & whole_pages)) < needed)
+	if ((size = least(size, excess(disk_file_size_limit(), file.size) & whole_pages)) < needed)
 		return SELFPROF_STOP_FILE_LIMIT;
 	if ((size = least(size, disk_room(fd) & whole_pages)) < needed ||
-	    write_zeros(fd, file.size, size) < 0)
+	    disk_write_zeros(fd, file.size, size) < 0)
 		return SELFPROF_STOP_DISK_FULL;
 
 	char *base = sys_map(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, file.size);
@@ -229,10 +128,10 @@ static bool grow(size_t needed)
 		return false;
 	}
 	if (size >= needed) {
-		int fd = borrow_descriptor(KEEP_IF_FREE);
+		int fd = disk_borrow(dump.path, KEEP_IF_FREE);
 
 		stop = fd < 0 ? SELFPROF_STOP_NO_DESCRIPTOR : grow_by(fd, size, needed);
-		return_descriptor(fd);
+		disk_return(fd);
 	}
 	if (stop) {
 		dump.header->stop = stop;
@@ -269,56 +168,6 @@ void dump_release_chunk(struct chunk *chunk)
 	*chunk = (struct chunk){0};
 }
 
-/* A process that execs itself, or has a namesake on another host, finds the plain name taken. */
-static int create_file(char path[DUMP_PATH_MAX], const char *folder, uint32_t sequence)
-{
-	char number[16] = "", namesake[16] = "";
-	int fd = -EEXIST;
-
-	if (rotation_interval() || is_flight_recorder())
-		text_format(number, sizeof number, ".%u", sequence);
-	for (int i = 1; fd == -EEXIST && i < MOST_NAMESAKES;
-	     text_format(namesake, sizeof namesake, "-%d", ++i)) {
-		if (text_format(path, DUMP_PATH_MAX, "%s/%s-%d%s%s" SELFPROF_DUMP_SUFFIX, folder,
-		                file.program, process.pid, namesake, number) == DUMP_PATH_MAX - 1)
-			return -ENAMETOOLONG;
-		fd = sys_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
-	}
-	return fd;
-}
-
-/* Returns a descriptor for a new file of one page, which holds `header`. */
-static int create_dump(char path[DUMP_PATH_MAX], struct selfprof_dump_header *header)
-{
-	struct iovec pieces[1 + 65536 / 4096] = {{header, sizeof *header}};
-	size_t count = 1;
-
-	if (file_size_limit() < process.page_size)
-		return -EFBIG;
-	int fd = create_file(path, dump.folder, header->sequence);
-	if (fd == -EACCES) { /* after a change of user: see host/privileges.c */
-		char folder[DUMP_PATH_MAX];
-
-		text_format(folder, sizeof folder, "%s/uid-%u", dump.folder, (unsigned)sys(geteuid));
-		fd = create_file(path, folder, header->sequence);
-		fd = fd == -ENOENT ? -EACCES : fd;
-	}
-	if (fd < 0)
-		return fd;
-
-	header->checksum = selfprof_dump_checksum(SELFPROF_CHECKSUM_START, header,
-	                                          offsetof(struct selfprof_dump_header, checksum));
-	for (size_t done = sizeof *header; done < process.page_size; done += pieces[count++].iov_len)
-		pieces[count] = (struct iovec){zeros, least(sizeof zeros, process.page_size - done)};
-	sys(flock, fd, LOCK_EX | LOCK_NB);
-	long result = sys(pwritev, fd, pieces, count, 0, 0);
-	if (result == (long)process.page_size)
-		return fd;
-	sys(close, fd);
-	sys(unlinkat, AT_FDCWD, path, 0);
-	return result < 0 ? (int)result : -ENOSPC;
-}
-
 static void stamp(struct selfprof_dump_header *header, uint64_t now)
 {
 	header->start_ns = header->last_ns = now;
@@ -331,12 +180,12 @@ static void stamp(struct selfprof_dump_header *header, uint64_t now)
 
 static void adopt(int fd, const char *path, char *first_page, enum keep cost)
 {
-	file.identity = identity_of(fd);
+
 	file.size = process.page_size;
 	file.retry_at = 0;
 	file.extent = new_extent(first_page, process.page_size);
 	text_format(dump.path, DUMP_PATH_MAX, "%s", path);
-	keep(fd, cost);
+	disk_adopt(fd, cost);
 }
 
 static char *map_first_page(void *at, int fd)
@@ -358,9 +207,9 @@ int dump_open(const char *program, const struct selfprof_dump_header *model)
 	header.sequence = 0;
 	header.flags |= is_flight_recorder() ? SELFPROF_DUMP_FLIGHT : rotates ? SELFPROF_DUMP_ROTATES : 0;
 	stamp(&header, header.image_start_ns);
-	text_format(file.program, sizeof file.program, "%s", program);
+	file.program = program;
 
-	int fd = create_dump(path, &header);
+	int fd = disk_create(path, file.program, &header);
 	if (fd < 0)
 		return fd;
 	char *page = map_first_page(NULL, fd),
@@ -385,10 +234,10 @@ static void trim(void)
 {
 	if (file.size - dump.header->end_offset < process.page_size)
 		return;
-	int fd = borrow_descriptor(KEEP_IF_FREE);
+	int fd = disk_borrow(dump.path, KEEP_IF_FREE);
 	if (fd >= 0)
 		sys(ftruncate, fd, dump.header->end_offset);
-	return_descriptor(fd);
+	disk_return(fd);
 }
 
 /* Idle threads still hold chunks of it, and their mappings would keep its blocks on the disk. */
@@ -410,7 +259,7 @@ static bool start_next_dump(uint64_t now)
 
 	next.sequence++;
 	stamp(&next, now);
-	int fd = create_dump(path, &next);
+	int fd = disk_create(path, file.program, &next);
 	if (fd < 0)
 		return false;
 	if ((page = map_first_page(NULL, fd))) {
@@ -464,7 +313,7 @@ bool dump_rotate(uint64_t now)
 void dump_pin(void)
 {
 	lock_take(&lock);
-	return_descriptor(borrow_descriptor(KEEP_ALWAYS));
+	disk_return(disk_borrow(dump.path, KEEP_ALWAYS));
 	lock_release(&lock);
 }
 
@@ -478,7 +327,7 @@ void dump_close(void)
 
 void dump_abandon(void)
 {
-	close_kept();
+	disk_close_kept();
 	if (dump.header && (char *)dump.header != extents[0].base)
 		sys(munmap, dump.header, process.page_size);
 	for (struct extent *extent = extents; extent < extents + extents_used; extent++)

@@ -11,9 +11,11 @@
 #include "sample/records.h"
 #include "sample/usage.h"
 
-/* A thread that has been still for a time is looked at less often, so that its wait is known to this share.
+/* In a crowd, a thread that has been still for a time is looked at less often, so that its wait is known to
+ * this share.
  */
 #define STILLNESS_SHARE 16
+#define CROWD 100
 #define LONGEST_SKIP (100 * MILLISECOND)
 /* Blocked time that this many looks have found no stack for is given up as not seen. */
 #define LOOKS_OF_GRACE 8
@@ -217,9 +219,10 @@ static void look_at(struct writer *writer, struct thread *thread, uint64_t round
 			     SELFPROF_STATE_BLOCKED);
 		account->announced = true;
 		account->last_look_ns = round_ns;
-		next_looks[thread->slot] =
-			round_ns +
-			least(excess(round_ns, account->accounted_ns) / STILLNESS_SHARE, LONGEST_SKIP);
+		if (threads_slot_count() > CROWD)
+			next_looks[thread->slot] =
+				round_ns + least(excess(round_ns, account->accounted_ns) / STILLNESS_SHARE,
+			                         LONGEST_SKIP);
 		return;
 	}
 

@@ -36,7 +36,8 @@ def test_host_is_unharmed_and_profiled_as_root(name, folder):
       for name in ("plugins", "loader_storm", "exceptions", "wild_code", "exec_clean", "inheritance")),
     *((name, {"SELFPROF_SOURCE": "timer"}) for name in ("split", "threads", "system_time", "inheritance")),
     *((name, {"SELFPROF_UNWIND": "libunwind"}) for name in ("odd_frames", "plugins", "close_all")),
-    *((name, {"SELFPROF_SIGNAL": signal}) for signal in ("SIGPROF", "RTMIN+3") for name in ("masked", "every_signal")),
+    *((name, {"SELFPROF_SIGNAL": signal})
+      for signal in ("SIGPROF", "RTMIN+3") for name in ("masked", "every_signal")),
     *((name, {"SELFPROF_EVENTS": "task-clock,wall"}) for name in ("forks", "main_leaves", "signal_loop")),
 ], ids=lambda value: value if isinstance(value, str) else "".join(value.values()))
 def test_host_is_unharmed_and_profiled_with_other_settings(name, settings, folder):

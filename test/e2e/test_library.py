@@ -166,7 +166,8 @@ def test_threads_and_processes_show_how_they_ended(tmp_path):
     profile = info(tmp_path / "run")
     ends = [(p["ended"], p["exit_status"] if p["ended"] == "exited" else None) for p in profile["processes"]]
     assert sorted(ends, key=str) == [
-        ("abrupt", None), ("exec", None), ("exited", 0), ("exited", 3), ("exited", 5)]
+        ("abrupt", None), ("exec", None), ("exited", 0), ("exited", 0),
+        ("exited", 3), ("exited", 4), ("exited", 5)]
     named = {thread["name"]: thread["ended"] for thread in profile["threads"]}
     assert (named["finishes"], named["lingers"]) == ("exited", "with-process")
     assert "true 'an argument'" in selfprof("report", "--processes", tmp_path / "run").stdout
@@ -231,6 +232,7 @@ def test_the_timer_says_what_rate_it_reached(wanderer, tmp_path):
 
 
 def test_where_timers_would_interrupt_calls_system_time_is_left_out_and_named(tmp_path):
-    run([compile_program("hosts/system_time.c", tmp_path)], env=preload(tmp_path / "run", without="quiet-timers"))
+    run([compile_program("hosts/system_time.c", tmp_path)],
+        env=preload(tmp_path / "run", without="quiet-timers"))
     assert not total(folded(tmp_path / "run"), r"\[kernel\]")
     assert "System time is not sampled" in selfprof("report", tmp_path / "run").stdout

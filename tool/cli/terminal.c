@@ -58,3 +58,18 @@ void progress_end(void)
 		fputs("\r\033[K", stderr);
 	progress_visible = false;
 }
+
+void terminal_print_wrapped(const char *text, int indent)
+{
+	size_t width = terminal_width(stdout), column = indent;
+	g_auto(GStrv) words = g_strsplit(text, " ", -1);
+
+	for (char **word = words; *word; word++) {
+		if (word != words && width && column + 1 + text_width(*word) > width)
+			column = printf("\n%*s", indent, "") - 1;
+		else if (word != words)
+			column += printf(" ");
+		fputs(*word, stdout);
+		column += text_width(*word);
+	}
+}

@@ -8,19 +8,9 @@ enum { TOPIC_WIDTH = 8, TITLE_WIDTH = 200 };
 
 static void print_line(const char *topic, const char *text, bool warning)
 {
-	size_t width = terminal_width(stdout), column = TOPIC_WIDTH;
-	g_auto(GStrv) words = g_strsplit(text, " ", -1);
-
 	printf("%s%-*s%s", terminal_style(stdout, warning ? STYLE_YELLOW : STYLE_DIM), TOPIC_WIDTH, topic,
 	       warning ? "" : terminal_style(stdout, STYLE_PLAIN));
-	for (char **word = words; *word; word++) {
-		if (word != words && width && column + 1 + text_width(*word) > width)
-			column = printf("\n%*s", TOPIC_WIDTH, "") - 1;
-		else if (word != words)
-			column += printf(" ");
-		fputs(*word, stdout);
-		column += text_width(*word);
-	}
+	terminal_print_wrapped(text, TOPIC_WIDTH);
 	printf("%s\n", terminal_style(stdout, STYLE_PLAIN));
 }
 

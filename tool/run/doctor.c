@@ -91,21 +91,11 @@ static void print_finding(const char *name, const struct finding *finding)
 {
 	static const char *const words_for[] = {"ok", "limited", "FAILED"};
 	static const enum style styles[] = {STYLE_GREEN, STYLE_YELLOW, STYLE_RED};
-	const size_t indent = VERDICT_WIDTH + NAME_WIDTH;
-	size_t width = terminal_width(stdout), column = indent;
 	g_autofree char *text = text_safe(finding->text);
-	g_auto(GStrv) words = g_strsplit(text, " ", -1);
 
 	printf("%s%-*s%s%-*s", terminal_style(stdout, styles[finding->verdict]), VERDICT_WIDTH,
 	       words_for[finding->verdict], terminal_style(stdout, STYLE_PLAIN), NAME_WIDTH, name);
-	for (char **word = words; *word; word++) {
-		if (word != words && width && column + 1 + text_width(*word) > width)
-			column = printf("\n%*s", (int)indent, "") - 1;
-		else if (word != words)
-			column += printf(" ");
-		fputs(*word, stdout);
-		column += text_width(*word);
-	}
+	terminal_print_wrapped(text, VERDICT_WIDTH + NAME_WIDTH);
 	putchar('\n');
 	fflush(stdout);
 }
