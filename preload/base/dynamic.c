@@ -110,3 +110,15 @@ void *dynamic_next(const char *name)
 
 	return address ? address : find_between(_r_debug.r_map, self, name);
 }
+
+void *dynamic_thread_function(const char *name)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		struct dynamic object = dynamic_open(map->l_addr, map->l_ld);
+
+		if (dynamic_find(&object,
+		                 "pthread_getattr_default_np")) /* which nothing else stands in for */
+			return dynamic_find(&object, name);
+	}
+	return NULL;
+}

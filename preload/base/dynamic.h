@@ -22,6 +22,9 @@ void *dynamic_find(const struct dynamic *object, const char *name);
 /* The first definition after this library in load order, as with RTLD_NEXT; failing that, one before it. */
 void *dynamic_next(const char *name);
 
+/* libc's own definition of one of its thread functions, past any sanitizer's. */
+void *dynamic_thread_function(const char *name);
+
 /* This library's entry in the loader's list. */
 const struct link_map *dynamic_self(void);
 

@@ -62,10 +62,11 @@ OVERRIDE(int, chroot, (const char *path))
 	return NEXT_OF(chroot)(path);
 }
 
-long privileges_call_alone(long number, long first, long second)
+long privileges_call_alone(long number, const long arguments[5])
 {
 	bool stopped = pin_dump() && service_stop();
-	long result = arch_syscall(number, first, second, 0, 0, 0, 0);
+	long result =
+		arch_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], 0);
 
 	if (stopped) {
 		service_start();
@@ -74,12 +75,17 @@ long privileges_call_alone(long number, long first, long second)
 	return with_errno(result);
 }
 
+OVERRIDE(int, capset, (void *header, const void *data))
+{
+	return (int)privileges_call_alone(SYS_capset, (long[5]){(long)header, (long)data});
+}
+
 OVERRIDE(int, unshare, (int flags))
 {
-	return (int)privileges_call_alone(SYS_unshare, flags, 0);
+	return (int)privileges_call_alone(SYS_unshare, (long[5]){flags});
 }
 
 OVERRIDE(int, setns, (int fd, int type))
 {
-	return (int)privileges_call_alone(SYS_setns, fd, type);
+	return (int)privileges_call_alone(SYS_setns, (long[5]){fd, type});
 }

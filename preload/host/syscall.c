@@ -24,8 +24,15 @@ static void before_seccomp(bool strict, long program)
 		sandbox_before_filter(strict ? NULL : (const struct sock_fprog *)program);
 }
 
+static bool changes_credentials(int option)
+{
+	return option == PR_SET_KEEPCAPS || option == PR_SET_SECUREBITS;
+}
+
 static long control_process(int option, long a, long b, long c, long d)
 {
+	if (changes_credentials(option))
+		return privileges_call_alone(SYS_prctl, (long[]){option, a, b, c, d});
 	if (option == PR_SET_SECCOMP)
 		before_seccomp(a == SECCOMP_MODE_STRICT, b);
 	long result = sys(prctl, option, a, b, c, d);
@@ -37,7 +44,7 @@ static long control_process(int option, long a, long b, long c, long d)
 /* Both CPUs pass variadic arguments as they would declared ones. */
 OVERRIDE(int, prctl, (int option, long a, long b, long c, long d))
 {
-	if (option == PR_SET_SECCOMP || option == PR_SET_NAME)
+	if (option == PR_SET_SECCOMP || option == PR_SET_NAME || changes_credentials(option))
 		return (int)control_process(option, a, b, c, d);
 	return NEXT(prctl)(option, a, b, c, d);
 }
@@ -128,7 +135,11 @@ static bool intercept(long number, const long *a, long *result)
 		return true;
 	case SYS_unshare:
 	case SYS_setns:
-		*result = privileges_call_alone(number, a[0], a[1]);
+	case SYS_capset:
+	case SYS_setuid:
+	case SYS_setreuid:
+	case SYS_setresuid:
+		*result = privileges_call_alone(number, a);
 		return true;
 	case SYS_prctl:
 		*result = control_process((int)a[0], a[1], a[2], a[3], a[4]);

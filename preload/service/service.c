@@ -6,9 +6,9 @@
 #include <sys/prctl.h>
 
 #include "base/descriptors.h"
+#include "base/dynamic.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "host/override.h"
 #include "sample/preamble.h"
 #include "sample/records.h"
 #include "sample/usage.h"
@@ -18,6 +18,9 @@
 #define STACK_SIZE (512 << 10)
 #define HOUSEKEEPING (500 * MILLISECOND)
 #define SETXID_SIGNAL 33
+
+/* ThreadSanitizer would call our thread a leak, and end a forked child for starting one. */
+#define LIBC(name) ((__typeof__(&(name)))dynamic_thread_function(#name))
 
 enum phase { ABSENT, WAITING, RUNNING, STOPPING };
 
@@ -129,9 +132,9 @@ void service_start(void)
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	/* It inherits this mask, and so never takes a signal that was meant for the host. */
 	signal_mask before = signals_block_all();
-	int error = NEXT(pthread_create)(&handle, &attributes, serve, NULL);
+	int error = LIBC(pthread_create)(&handle, &attributes, serve, NULL);
 	if (error) /* the host's thread-local storage comes out of the stack, and may be large */
-		error = NEXT(pthread_create)(&handle, NULL, serve, NULL);
+		error = LIBC(pthread_create)(&handle, NULL, serve, NULL);
 	if (error) {
 		set_phase(ABSENT);
 		note(NULL, NOTE_WALL_REFUSED,
@@ -160,7 +163,7 @@ bool service_stop(void)
 		return false;
 	set_phase(STOPPING);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	pthread_join(handle, NULL);
+	LIBC(pthread_join)(handle, NULL);
 	pthread_setcancelstate(state, NULL);
 	/* The join returns a moment before the kernel stops counting the thread. */
 	for (int i = 0; i < 1000 && sys(tgkill, process.pid, tid, 0) == 0; i++)

@@ -198,14 +198,15 @@ def test_a_full_disk_costs_the_host_nothing_and_the_report_says_so(wanderer, tmp
     assert output.startswith("finished\n") and "disk" in output and "burn" in output
 
 
-def test_children_of_a_process_that_gave_up_root_are_profiled(wanderer):
+@pytest.mark.parametrize("events", ["task-clock", "task-clock,wall"])
+def test_children_of_a_process_that_gave_up_root_are_profiled(events, wanderer):
     if os.geteuid() != 0:
         pytest.skip("needs root")
     with tempfile.TemporaryDirectory() as path:
         os.chmod(path, 0o755)
         library, program = shutil.copy(LIBRARY, path), shutil.copy(wanderer, path)
-        done = run([need("setpriv"), "--reuid=65534", program, "200"],
-                   env=preload(f"{path}/run") | {"LD_PRELOAD": library})
+        done = run([need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups", program, "200"],
+                   env=preload(f"{path}/run", events=events) | {"LD_PRELOAD": library})
         assert done.stderr == "" and milliseconds(folded(f"{path}/run"), "burn") > 100
 
 

@@ -90,7 +90,9 @@ static void add_process(struct table *table, const struct process *process, cons
 	table_text(table, process->rank < 0 ? "" : text_count(process->rank).text);
 	table_cell(table, "%" PRIu32, process->pid);
 	ending_cell(table, process->ending, process);
-	table_cell(table, "%*s%s%s", (int)MIN(branch->depth, DEEPEST_INDENT) * 2, "", process->command,
+	const size_t longest = 200; /* `selfprof info --json` has all of it */
+	g_autofree char *command = text_fit(process->command, longest);
+	table_cell(table, "%*s%s%s", (int)MIN(branch->depth, DEEPEST_INDENT) * 2, "", command,
 	           process->flags & SELFPROF_DUMP_FORKED ? " (forked)" : "");
 }
 

@@ -24,10 +24,13 @@ static void print_title(const struct profile *profile)
 
 	for (uint32_t i = 0; i < profile->process_count; i++)
 		processes += profile->processes[i].previous == PROFILE_NONE;
+	/* A thread that execs is listed with each image. */
+	uint32_t threads =
+		profile->thread_count - MIN(profile->process_count - processes, profile->thread_count);
 	run = g_strdup_printf("%s, %s process%s, %s thread%s; %s%s",
 	                      text_duration(profile->until_ns - profile->from_ns).text,
 	                      text_count(processes).text, processes == 1 ? "" : "es",
-	                      text_count(profile->thread_count).text, text_plural(profile->thread_count),
+	                      text_count(threads).text, text_plural(threads),
 	                      profile->input_count == 1 ? "in " : "first dump in ", folder);
 	printf("%s%s%s\n", terminal_style(stdout, STYLE_BOLD), title, terminal_style(stdout, STYLE_PLAIN));
 	print_line("Run", run, false);
