@@ -260,7 +260,6 @@ static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uin
                 const struct cfi_row *initial, struct cfi *cfi)
 {
 	struct cfi_row *row = &cfi->row;
-	struct cfi_toggles *toggles = &cfi->toggles;
 	struct cfi_row remembered[REMEMBERED_ROWS];
 	int depth = 0;
 
@@ -275,7 +274,7 @@ static bool run(struct cursor in, const struct cie *cie, uintptr_t location, uin
 		case OP_NEGATE_RA_STATE: /* every return address is stripped, signed or not */
 			if (!ARCH_HAS_LINK_REGISTER)
 				return false;
-			toggles->at[toggles->count++ % COUNT_OF(toggles->at)] = in.at - 1;
+			cfi->toggles.at[cfi->toggles.count++ % COUNT_OF(cfi->toggles.at)] = in.at - 1;
 			break;
 		case OP_ADVANCE:
 			location += column * cie->code_factor;
