@@ -95,7 +95,7 @@ def test_jemalloc_with_its_background_threads(profile, tmp_path):
 @pytest.fixture(params=["g++", "clang++"])
 def sanitized(request, tmp_path):
     """GCC links AddressSanitizer's runtime as a shared library, and clang into the program."""
-    run([need(request.param), "-O1", "-g", "-pthread", "-fsanitize=address", "-DROUNDS=200000",
+    run([need(request.param), "-O1", "-g", "-pthread", "-fsanitize=address", "-DROUNDS=500000",
          PROGRAMS / "heap.cc", "-o", tmp_path / "heap"])
     return tmp_path / "heap"
 
