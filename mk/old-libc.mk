@@ -1,5 +1,5 @@
-# `make test-old-libc` builds the library against glibc 2.28 and runs the hosts on it. It needs micromamba and
-# x86-64, and a checkout that any user can read. ONLY passes options to pytest.
+# `make test-old-libc` builds the library against glibc 2.28 and runs the hosts and a short soak on it. It needs
+# micromamba, x86-64 and a checkout that any user can read. ONLY passes options to pytest.
 
 OLD_LIBC := $(abspath $(BUILD))/old-libc
 
@@ -17,7 +17,8 @@ endif
 .PHONY: run-old-hosts
 # The hosts left out call what glibc added later.
 run-old-hosts:
-	@$(PYTEST) test/e2e/test_hosts.py -k 'not (close_all or own_altstack or sigio_with_info or unnoticed)' $(ONLY)
+	@SOAK_SECONDS=20 $(PYTEST) test/e2e/test_hosts.py test/soak \
+		-k 'not (close_all or own_altstack or sigio_with_info or unnoticed)' $(ONLY)
 
 $(OLD_LIBC)/wrappers/g++: scripts/old-libc.sh
 	@sh scripts/old-libc.sh $(OLD_LIBC)

@@ -23,8 +23,9 @@ SEED = int(os.environ.get("SOAK_SEED", 1))
 BARE = bool(os.environ.get("SOAK_BARE"))
 PATIENCE_SECONDS = 120  # for a round, which takes about one
 FEWEST_ROUNDS = 6
-# What may be gained without a leak: caches fill, and the table of stacks grows until it has seen them all.
-SLACK = {"memory_kb": 8192, "address_space_kb": 32768, "mappings": 16, "descriptors": 0, "timers": 0,
+# What may be gained without a leak: libc keeps up to 40 MB of thread stacks, and our own tables fill.
+# A round starts some 800 threads, so one mapping lost for each is far beyond this.
+SLACK = {"memory_kb": 8192, "address_space_kb": 65536, "mappings": 64, "descriptors": 0, "timers": 0,
          "threads": 0}
 
 
