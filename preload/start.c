@@ -100,6 +100,9 @@ static int open_dump(uint32_t flags, enum selfprof_dump_control control)
  */
 static void complete_start(enum log_level level)
 {
+	/* Or the page faults of the first samples would be counted, or sampled, as the host's. */
+	if (config.settings.counters[0] || config.rings)
+		stacks_warm_up();
 	counters_open(level);
 	threads_announce_first();
 	service_release();

@@ -1,6 +1,7 @@
 /* Turns walks into FRAME and MODULE records. */
 #include "sample/stacks.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/cache.h"
@@ -49,15 +50,24 @@ void ids_prepare(uint32_t generation)
 		store_relaxed(counters[(generation + GENERATIONS / 4) % GENERATIONS].last[kind], 0);
 }
 
+static void make_resident(struct cache_entry *table, size_t size)
+{
+	const int populate_write = 23; /* MADV_POPULATE_WRITE, of Linux 5.14 */
+
+	if (sys(madvise, table, size, populate_write) != -EINVAL)
+		return;
+	for (size_t at = 0; at < size; at += process.page_size)
+		add_atomic(table[at / sizeof *table].value, 0);
+}
+
 void stacks_warm_up(void)
 {
-	const int populate_write = 23; /* MADV_POPULATE_WRITE, which older kernels refuse */
-	static bool done;
+	static pid_t warmed_by; /* a forked child has to copy the pages */
 
-	if (load_relaxed(done) || swap_atomic(done, true))
+	if (load_relaxed(warmed_by) == process.pid || swap_atomic(warmed_by, process.pid) == process.pid)
 		return;
-	sys(madvise, id_table, sizeof id_table, populate_write);
-	sys(madvise, rule_cache, sizeof rule_cache, populate_write);
+	make_resident((struct cache_entry *)id_table, sizeof id_table);
+	make_resident((struct cache_entry *)rule_cache, sizeof rule_cache);
 }
 
 static bool describe_module(struct writer *writer, struct module *module)

@@ -28,7 +28,7 @@ static inline void stacks_prefetch(const struct stack_memo *memo)
 		__builtin_prefetch(&memo->entries[i], 1);
 }
 
-/* Makes the tables resident at one stroke, once a process has shown that it will fill them. */
+/* Makes the tables resident at one stroke, which a process that will take few samples is better without. */
 void stacks_warm_up(void);
 
 /* Ids within the writer's dump, by a 64-bit hash of what they stand for. The table has a fixed size and
