@@ -4,6 +4,8 @@
 #include "base/process.h"
 
 #define REFRESH_INTERVAL (40 * MILLISECOND)
+/* To read the process's clock, the kernel visits every thread. */
+#define LONGER_FOR_EACH_THREAD (100 * MICROSECOND)
 
 static struct {
 	struct lock lock;
@@ -24,7 +26,7 @@ void usage_update(uint64_t now)
 {
 	struct selfprof_dump_header *header = dump.header;
 
-	store_relaxed(usage.due_ns, now + REFRESH_INTERVAL);
+	store_relaxed(usage.due_ns, now + REFRESH_INTERVAL + threads_slot_count() * LONGER_FOR_EACH_THREAD);
 	lock_take(&usage.lock);
 	uint64_t service_ns = load_relaxed(usage.service_now_ns);
 	uint64_t cpu_ns = most(excess(clock_read(CLOCK_PROCESS_CPUTIME_ID), service_ns), usage.cpu_ns);

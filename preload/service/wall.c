@@ -11,14 +11,15 @@
 #include "sample/records.h"
 #include "sample/usage.h"
 
-/* In a crowd, a thread that has been still for a time is looked at less often, so that its wait is known to
- * this share.
- */
-#define STILLNESS_SHARE 16
+/* In a crowd, a still thread is left alone for this share of its wait so far. Its end is then off by half. */
+#define STILLNESS_SHARE 10
 #define CROWD 100
 #define LONGEST_SKIP (100 * MILLISECOND)
 /* Blocked time that this many looks have found no stack for is given up as not seen. */
 #define LOOKS_OF_GRACE 8
+/* The lock is let go after this many slots, so that a thread that starts or ends does not wait out a round.
+ */
+#define BATCH 16
 
 enum sighting { SEEN_RUNNING, SEEN_BLOCKED, SEEN_NOTHING };
 
@@ -255,6 +256,29 @@ static void close_account(struct writer *writer, struct thread *thread)
 	account->owed_ns = 0;
 }
 
+static void look_at_batch(struct writer *writer, unsigned first, uint64_t now, bool all)
+{
+	struct thread *due[BATCH];
+	unsigned count = 0;
+
+	lock_take(&threads_lock);
+	for (unsigned slot = first; slot < least(first + BATCH, threads_slot_count()); slot++) {
+		if (!(all || now >= next_looks[slot]) || !(due[count] = threads_at(slot)))
+			continue;
+		/* Most of what a still thread costs is cache misses, and these can overlap. */
+		__builtin_prefetch(&due[count]->tid);
+		__builtin_prefetch(&due[count]->waiting, 1);
+		__builtin_prefetch(&due[count++]->waiting.announced, 1);
+	}
+	for (unsigned i = 0; i < count; i++) {
+		if (recording)
+			look_at(writer, due[i], now);
+		else
+			close_account(writer, due[i]);
+	}
+	lock_release(&threads_lock);
+}
+
 void wall_look(struct writer *writer)
 {
 	uint64_t now = clock_now();
@@ -269,20 +293,10 @@ void wall_look(struct writer *writer)
 	if (!was_recording)
 		add_atomic(spell, 1);
 	records_begin(writer, now);
-	bool all = !was_recording || writer->generation != generation;
+	bool all = recording != was_recording || writer->generation != generation;
 	generation = writer->generation;
-	/* The lock is let go now and then, so that a thread that starts or ends does not wait out the round.
-	 */
-	for (unsigned slot = 0; slot < threads_slot_count();) {
-		lock_take(&threads_lock);
-		for (unsigned end = least(slot + 8, threads_slot_count()); slot < end; slot++) {
-			if (threads_at(slot) && recording && (all || now >= next_looks[slot]))
-				look_at(writer, threads_at(slot), now);
-			else if (threads_at(slot) && !recording)
-				close_account(writer, threads_at(slot));
-		}
-		lock_release(&threads_lock);
-	}
+	for (unsigned slot = 0; slot < threads_slot_count(); slot += BATCH)
+		look_at_batch(writer, slot, now, all);
 }
 
 void wall_flush(struct thread *thread)
