@@ -16,7 +16,7 @@ $(BUILD)/obj/preload/host/%.o: LIB_FLAGS += -O2 -foptimize-sibling-calls
 $(BUILD)/obj/preload/strings.o: LIB_FLAGS += -fno-lto -fno-builtin
 # Lazy binding would run the loader inside a signal handler; unloading would leave handlers dangling.
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script=preload/exports.map \
-	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed,--sort-section=alignment,-z,noseparate-code
+	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed,--sort-section=name,-z,noseparate-code
 
 $(BUILD)/obj/preload/%.o: preload/%.c
 	@mkdir -p $(@D)

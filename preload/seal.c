@@ -21,7 +21,7 @@
 /* A seal that hangs, as on a dead file server, must not keep the host from ending. */
 #define PATIENCE_SECONDS 120
 
-static char command[1024 + 64], formats[128];
+BULKY static char command[1024 + 64], formats[128];
 BULKY static char stacks[2][STACK_SIZE];
 
 static pid_t clone_and_wait(int (*function)(void *), char *stack, int exit_signal)

@@ -8,9 +8,9 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* For large arrays. The linker sorts data by alignment, so the small things that every process touches share
- * pages. */
-#define BULKY __attribute__((aligned(4096)))
+/* For large or rarely used arrays. The linker sorts sections by name, so these come last, and the small
+ * things that every process touches share pages: a page fault is the dearest step of a start. */
+#define BULKY __attribute__((section(".bss.zz_bulky"), aligned(64)))
 
 #define load_relaxed(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define load_acquire(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)

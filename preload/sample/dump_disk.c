@@ -15,6 +15,8 @@
 /* The last of a disk is left to the host. */
 #define DISK_RESERVE (16 << 20)
 #define MOST_NAMESAKES 10000
+/* They are kept on the stack, which is resident already. */
+#define ZEROS 1024
 
 struct identity {
 	dev_t device;
@@ -22,7 +24,6 @@ struct identity {
 };
 
 static struct identity current, kept_identity;
-BULKY static char zeros[4096];
 
 static struct identity identity_of(int fd)
 {
@@ -88,6 +89,7 @@ void disk_return(int fd)
 
 int disk_write_zeros(int fd, uint64_t offset, size_t size)
 {
+	char zeros[4 * ZEROS] = "";
 	struct iovec pieces[LARGEST_EXTENT / sizeof zeros];
 	size_t count = 0;
 
@@ -135,7 +137,8 @@ static int create_file(char path[DUMP_PATH_MAX], const char *folder, const char 
 
 int disk_create(char path[DUMP_PATH_MAX], const char *program, struct selfprof_dump_header *header)
 {
-	struct iovec pieces[1 + 65536 / 4096] = {{header, sizeof *header}};
+	char zeros[ZEROS] = "";
+	struct iovec pieces[1 + 65536 / sizeof zeros] = {{header, sizeof *header}};
 	size_t count = 1;
 
 	if (disk_file_size_limit() < process.page_size)

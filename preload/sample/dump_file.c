@@ -217,6 +217,7 @@ int dump_open(const char *program, const struct selfprof_dump_header *model)
 	if (header_page) {
 		dump.generation++;
 		dump.header = (void *)header_page;
+		store_relaxed(dump.header->state, header.state); /* a read first would take two page faults */
 		dump.finished = false;
 		dump.rotate_at = rotation_interval() ? header.start_ns + rotation_interval() : UINT64_MAX;
 		adopt(fd, path, page, KEEP_STARTING);

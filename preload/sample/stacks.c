@@ -53,8 +53,9 @@ void ids_prepare(uint32_t generation)
 static void make_resident(struct cache_entry *table, size_t size)
 {
 	const int populate_write = 23; /* MADV_POPULATE_WRITE, of Linux 5.14 */
+	size_t into_page = (uintptr_t)table % process.page_size;
 
-	if (sys(madvise, table, size, populate_write) != -EINVAL)
+	if (sys(madvise, (char *)table - into_page, into_page + size, populate_write) != -EINVAL)
 		return;
 	for (size_t at = 0; at < size; at += process.page_size)
 		add_atomic(table[at / sizeof *table].value, 0);

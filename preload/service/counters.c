@@ -20,7 +20,7 @@ struct reading {
 	uint64_t count, enabled_ns, running_ns;
 };
 
-static struct counter {
+BULKY static struct counter {
 	uint64_t id; /* the kernel's, by which its descriptor is known */
 	int own_fd;
 	struct reading last;
