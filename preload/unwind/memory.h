@@ -41,12 +41,17 @@ static inline void memory_start(struct memory *memory, struct stack_range stack,
 	memory_set_stack_pointer(memory, sp);
 }
 
+static inline bool memory_is_plain(const struct memory *memory, uintptr_t address)
+{
+	return address - memory->plain_start < memory->plain_size;
+}
+
 typedef uintptr_t __attribute__((may_alias, aligned(1))) memory_any_word;
 
 __attribute__((no_sanitize_address)) static inline bool memory_word(struct memory *memory, uintptr_t address,
                                                                     uintptr_t *word)
 {
-	if (unlikely(address - memory->plain_start >= memory->plain_size))
+	if (unlikely(!memory_is_plain(memory, address)))
 		return memory_word_elsewhere(memory, address, word);
 	*word = *(const memory_any_word *)address;
 	return true;

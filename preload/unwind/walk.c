@@ -20,17 +20,24 @@ struct walker {
 	unsigned chain; /* frame pointers followed in a row */
 	bool guessed;   /* the last step was not by unwind data, so pc may be garbage */
 	bool holding;
-	unsigned trail_read, trail_written;
+	const struct trail_step *old_step;
+	struct trail_step *new_step, *last_step;
+	const walk_frame *frames_end;
 	unsigned checked[2]; /* the last modules that were found to be still loaded */
 	struct memory memory;
 };
 
 #define SP_AND_FP (1u << ARCH_SP | 1u << ARCH_FP)
 
+static inline bool is_known_current(const struct walker *walker, union rule rule)
+{
+	return likely(rule.permanent) ||
+	       (rule.module && (rule.module == walker->checked[0] || rule.module == walker->checked[1]));
+}
+
 static inline bool is_current(struct walker *walker, union rule rule, uintptr_t address)
 {
-	if (likely(rule.permanent) ||
-	    (rule.module && (rule.module == walker->checked[0] || rule.module == walker->checked[1])))
+	if (is_known_current(walker, rule))
 		return true;
 	if (!modules_still_hold(rule.module, address))
 		return false;
@@ -60,25 +67,23 @@ static inline walk_frame to_frame(union rule rule, uintptr_t address)
 	return (walk_frame)rule.module << WALK_ADDRESS_BITS | address;
 }
 
-/* The common case, kept in machine registers: calling frames on the thread's own stack, whose rules
- * are cached and plain. Stops short of any other frame. */
+/* The common case: calling frames on the thread's own stack, whose rules are cached and plain. Stops short
+ * of any other frame. It calls nothing, so that all it changes stays in machine registers. */
 __attribute__((no_sanitize_address, noinline)) static void run_plain_frames(struct walker *walker)
 {
 	struct walk *walk = walker->walk;
-	struct trail *trail = walk->trail;
 	uintptr_t pc = walker->now.pc, sp = walker->now.value[ARCH_SP], fp = walker->now.value[ARCH_FP];
-	const uintptr_t start = walker->memory.plain_start, size = walker->memory.plain_size;
-	walk_frame *out = walk->frames + walk->count, *const end = walk->frames + walk->capacity;
-	const unsigned side = trail->side, known = trail->epoch == walk->epoch ? trail->count : 0;
-	unsigned read = walker->trail_read, written = walker->trail_written;
+	const struct trail_step *old = walker->old_step;
+	struct trail_step *new = walker->new_step;
+	walk_frame *out = walk->frames + walk->count;
 
-	while (out < end) {
+	while (out < walker->frames_end) {
 		union rule rule;
 
-		while (read < known && unlikely(trail->steps[read][side].sp < sp))
-			read++;
-		if (likely(read < known && trail->steps[read][side].pc == pc)) {
-			rule.word = trail->steps[read++][side].rule;
+		while (unlikely(old->sp < sp))
+			old++;
+		if (likely(old->pc == pc && old->rule)) {
+			rule.word = old++->rule;
 		} else {
 			uint64_t word;
 
@@ -91,11 +96,11 @@ __attribute__((no_sanitize_address, noinline)) static void run_plain_frames(stru
 		uintptr_t cfa = (likely(rule.kind == RULE_FROM_SP) ? sp : fp) + rule.cfa_offset;
 		uintptr_t ra_at = cfa + (ARCH_HAS_LINK_REGISTER ? rule.ra_slot * 8 : -8),
 			  fp_at = cfa + rule.fp_slot * 8;
-		if (unlikely(cfa <= sp || ra_at == cfa || ra_at - start >= size || fp_at - start >= size ||
-		             !is_current(walker, rule, pc - 1)))
+		if (unlikely(cfa <= sp || ra_at == cfa || !memory_is_plain(&walker->memory, ra_at) ||
+		             !memory_is_plain(&walker->memory, fp_at) || !is_known_current(walker, rule)))
 			break;
-		if (likely(written < TRAIL_LENGTH))
-			trail->steps[written++][!side] = (struct trail_step){sp, pc, rule.word};
+		*new = (struct trail_step){sp, pc, rule.word};
+		new += new < walker->last_step;
 		*out++ = to_frame(rule, pc - 1);
 		pc = arch_strip_return_address(*(const memory_any_word *)ra_at);
 		uintptr_t saved_fp = *(const memory_any_word *)fp_at;
@@ -103,8 +108,8 @@ __attribute__((no_sanitize_address, noinline)) static void run_plain_frames(stru
 		sp = cfa;
 	}
 	walk->count = out - walk->frames;
-	walker->trail_read = read;
-	walker->trail_written = written;
+	walker->old_step = old;
+	walker->new_step = new;
 	walker->now.pc = pc;
 	walker->now.value[ARCH_SP] = sp;
 	walker->now.value[ARCH_FP] = fp;
@@ -276,7 +281,7 @@ static enum step step(struct walker *walker, union rule rule)
 		walker->full = walker->now;
 		walker->full_at = walker->walk->count;
 		/* Above a signal frame or a switch of stacks, the thread's own stack may begin. */
-		if (walker->now.value[ARCH_SP] - walker->memory.plain_start >= walker->memory.plain_size)
+		if (!memory_is_plain(&walker->memory, walker->now.value[ARCH_SP]))
 			memory_set_stack_pointer(&walker->memory, walker->now.value[ARCH_SP]);
 	}
 	return result;
@@ -333,6 +338,30 @@ static enum step walk_frames(struct walker *walker)
 	return result;
 }
 
+static const struct trail_step trail_end = {.sp = UINTPTR_MAX};
+
+static void begin_trail(struct walker *walker, struct trail *trail)
+{
+	bool usable = trail->count && trail->epoch == walker->walk->epoch;
+
+	walker->old_step = usable ? trail->steps[trail->side] : &trail_end;
+	walker->new_step = trail->steps[!trail->side];
+	walker->last_step = walker->new_step + TRAIL_LENGTH - 1;
+	/* These can arrive while the interrupted frame's rule is looked for. */
+	for (unsigned i = 0; i < least(trail->count, 24); i += 2) {
+		__builtin_prefetch(&trail->steps[0][i], 1);
+		__builtin_prefetch(&trail->steps[1][i], 1);
+	}
+}
+
+static void end_trail(struct walker *walker, struct trail *trail)
+{
+	*walker->new_step = trail_end;
+	trail->epoch = walker->walk->epoch;
+	trail->side ^= 1;
+	trail->count = walker->new_step - trail->steps[trail->side];
+}
+
 void walk_stack(struct walk *walk, const struct registers *start)
 {
 	static const uint8_t ends[] = {
@@ -348,21 +377,17 @@ void walk_stack(struct walk *walk, const struct registers *start)
 	walker.walk = walk;
 	walker.now = walker.full = *start;
 	walker.full_at = walker.chain = walker.checked[0] = walker.checked[1] = 0;
-	walker.trail_read = walker.trail_written = 0;
+	walker.frames_end = walk->frames + walk->capacity;
 	walker.guessed = walker.holding = false;
 	memory_start(&walker.memory, walk->stack, start->value[ARCH_SP]);
-	/* These can arrive while the interrupted frame's rule is looked for. */
-	for (unsigned i = 0; walk->trail && i < least(walk->trail->count, 24); i++)
-		__builtin_prefetch(walk->trail->steps[i], 1);
 	walk->count = 0;
 	walk->recovered = false;
 	walk->epoch = load_acquire(modules_epoch);
+	if (walk->trail)
+		begin_trail(&walker, walk->trail);
 	walk->end = ends[walk_frames(&walker)];
 	if (walker.holding)
 		loaded_release();
-	if (walk->trail) {
-		walk->trail->epoch = walk->epoch;
-		walk->trail->count = walker.trail_written;
-		walk->trail->side ^= 1;
-	}
+	if (walk->trail)
+		end_trail(&walker, walk->trail);
 }

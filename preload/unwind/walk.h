@@ -37,7 +37,7 @@ struct trail {
 	struct trail_step {
 		uintptr_t sp, pc;
 		uint64_t rule;
-	} steps[TRAIL_LENGTH][2];
+	} steps[2][TRAIL_LENGTH]; /* each side ends with a step that has the highest sp and no rule */
 };
 
 struct walk {
