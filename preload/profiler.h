@@ -2,6 +2,7 @@
 #ifndef SELFPROF_PROFILER_H
 #define SELFPROF_PROFILER_H
 
+#include <sched.h>
 #include <stdbool.h>
 
 #include "sample/config.h"
@@ -23,6 +24,12 @@ void profiler_start_if_preloaded(void);
 
 /* Starts on the program's request. Returns 0 or a negative errno. */
 int profiler_start(void);
+
+/* Whether a clone with these flags makes a process that can be followed as a fork is. */
+static inline bool clone_is_fork(long flags)
+{
+	return !(flags & (CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_SETTLS));
+}
 
 /* In a forked child. After a bare fork libc's locks are in any state, so no thread is started. */
 void profiler_after_fork(void);

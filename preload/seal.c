@@ -80,7 +80,7 @@ void seal_run(void)
 	size_t length = text_format(formats, sizeof formats, "SELFPROF_FORMAT=");
 
 	settings_list_choices("FORMAT", config.settings.formats, formats + length, sizeof formats - length);
-	if (sandbox_allows_programs() && find_command() && clone_and_wait(go_between, stacks[0], 0) > 0)
+	if (!sandbox_has_own_filter() && find_command() && clone_and_wait(go_between, stacks[0], 0) > 0)
 		return;
 	log_line(config.settings.formats ? LOG_WARN : LOG_INFO,
 	         "cannot run the selfprof command from here; use `selfprof seal` and `selfprof export` on %s",

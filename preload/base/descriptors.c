@@ -11,15 +11,24 @@
 #define LOW_LIMIT 1024
 #define VISIT_PATIENCE 20
 #define SWEEP_PATIENCE 5000
+#define TIME_TO_REOPEN (50 * MILLISECOND)
 
 struct descriptors descriptors = {.lowest_kept = INT_MAX};
 
 /* A sweep that this thread's signal handler has interrupted is standing still, and no danger. */
 static __thread int own_sweeps;
 static __thread bool own_table;
+static __thread uint64_t own_quiet_until_ns;
+
+static bool may_be_reopening(void)
+{
+	uint64_t until = load_ordered(descriptors.quiet_until_ns);
+
+	return until != own_quiet_until_ns && clock_now() < until;
+}
 
 /* Each side announces itself and then looks for the other, so at least one of them sees the other. */
-bool descriptors_try_visit(void)
+static bool visit_unless_swept(void)
 {
 	if (own_table)
 		return true;
@@ -30,10 +39,20 @@ bool descriptors_try_visit(void)
 	return false;
 }
 
+bool descriptors_try_visit(void)
+{
+	if (!visit_unless_swept())
+		return false;
+	if (own_table || !may_be_reopening())
+		return true;
+	descriptors_leave();
+	return false;
+}
+
 void descriptors_visit(void)
 {
 	for (int i = 0; i < VISIT_PATIENCE; i++) {
-		if (descriptors_try_visit())
+		if (visit_unless_swept())
 			return;
 		pause_briefly();
 	}
@@ -51,6 +70,12 @@ void descriptors_await_visits(void)
 {
 	for (int i = 0; i < SWEEP_PATIENCE && load_ordered(descriptors.visits) > 0 && process_is_ours(); i++)
 		pause_briefly();
+}
+
+void descriptors_expect_reopening(void)
+{
+	own_quiet_until_ns = clock_now() + TIME_TO_REOPEN;
+	swap_atomic(descriptors.quiet_until_ns, own_quiet_until_ns);
 }
 
 void descriptors_sweep_begin(void)
@@ -157,6 +182,7 @@ bool descriptors_are_shared(void)
 void descriptors_after_fork(void)
 {
 	descriptors.visits = 0;
+	descriptors.quiet_until_ns = own_quiet_until_ns;
 	descriptors.sweeps = own_sweeps;
 }
 

@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/util.h"
 
@@ -16,7 +17,8 @@ enum { KEPT_DUMP, KEPT_FIRST_COUNTER, KEPT_SLOTS = KEPT_FIRST_COUNTER + 32 };
 
 extern struct descriptors {
 	int visits, sweeps;
-	int kept[KEPT_SLOTS]; /* 0 where empty */
+	uint64_t quiet_until_ns; /* see descriptors_expect_reopening */
+	int kept[KEPT_SLOTS];    /* 0 where empty */
 	int lowest_kept;
 } descriptors;
 
@@ -29,6 +31,10 @@ void descriptors_leave(void);
 void descriptors_sweep_begin(void);
 void descriptors_sweep_end(void);
 void descriptors_await_visits(void);
+
+/* The host is closing a standard descriptor, and may count on its next open to get that number. For the next
+ * moments, descriptors_try_visit fails on other threads. */
+void descriptors_expect_reopening(void);
 
 /* What a kept descriptor may cost a host whose limit is low. */
 enum keep {

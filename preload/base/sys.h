@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #include "base/arch.h"
+#include "base/util.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436
@@ -33,12 +34,19 @@ static inline int sys_open(const char *path, int flags, int mode)
 	return (int)sys(openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
 }
 
+/* The host has asked that all new mappings be locked. Ours would count against its limit. */
+extern bool sys_maps_are_locked;
+
 /* NULL on failure. */
 static inline void *sys_map(void *at, size_t size, int protection, int flags, int fd, uint64_t offset)
 {
 	long result = sys(mmap, at, size, protection, flags, fd, offset);
 
-	return sys_failed(result) ? NULL : (void *)result;
+	if (sys_failed(result))
+		return NULL;
+	if (load_relaxed(sys_maps_are_locked) && sys(munlock, result, size) == 0)
+		sys(madvise, result, size, MADV_DONTNEED); /* the lock made it resident */
+	return (void *)result;
 }
 
 static inline void *sys_map_zeros(size_t size)

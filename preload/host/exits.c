@@ -1,4 +1,5 @@
 /* The ways to fork and to end that run none of libc's handlers. */
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/descriptors.h"
@@ -20,6 +21,34 @@ OVERRIDE(pid_t, _Fork, (void))
 		profiler_after_bare_fork();
 	else
 		descriptors_sweep_end();
+	return child;
+}
+
+struct cloned {
+	int (*run)(void *);
+	void *argument;
+};
+
+static int run_cloned(void *copy)
+{
+	const struct cloned *cloned = copy;
+
+	profiler_after_bare_fork();
+	int status = cloned->run(cloned->argument);
+	profiler_finish(status);
+	return status;
+}
+
+/* Both CPUs pass variadic arguments as they would declared ones. */
+OVERRIDE(int, clone, (int (*run)(void *), void *stack, int flags, void *argument, long a, long b, long c))
+{
+	struct cloned cloned = {run, argument};
+
+	if (!run || !load_acquire(signals.active) || !clone_is_fork(flags))
+		return NEXT(clone)(run, stack, flags, argument, a, b, c);
+	descriptors_sweep_begin();
+	int child = NEXT(clone)(run_cloned, stack, flags, &cloned, a, b, c);
+	descriptors_sweep_end();
 	return child;
 }
 

@@ -21,8 +21,10 @@ OVERRIDE(int, close, (int fd))
 {
 	if (unlikely(files_is_hidden(fd)))
 		return (int)with_errno(-EBADF);
+	if (unlikely((unsigned)fd <= 2) && profiler_is_on())
+		descriptors_expect_reopening();
 	/* A host that closes numbers blindly could hit one that another thread has just opened for us. */
-	if (unlikely(load_relaxed(descriptors.visits)))
+	if (unlikely(load_ordered(descriptors.visits)))
 		descriptors_await_visits();
 	return NEXT_OF(close)(fd);
 }

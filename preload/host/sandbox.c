@@ -72,12 +72,13 @@ static const struct call for_perf[] = {{SYS_perf_event_open, {0}},
                                        {SYS_fcntl, {3, F_SETSIG}},
                                        {SYS_fcntl, {3, F_SETFL}}};
 static const struct call for_copying[] = {{SYS_process_vm_readv, {0}}};
+static const struct call for_unlocking[] = {{SYS_munlock, {0}}};
 
 static bool own_filter;
 
-bool sandbox_allows_programs(void)
+bool sandbox_has_own_filter(void)
 {
-	return !own_filter;
+	return own_filter;
 }
 
 static bool survives(long number)
@@ -147,6 +148,8 @@ void sandbox_before_filter(const struct sock_fprog *filter)
 		store_relaxed(config.perf_forbidden, true);
 	if (!tolerates(filter, for_copying, COUNT_OF(for_copying)))
 		store_relaxed(memory_by_probing, true);
+	if (!tolerates(filter, for_unlocking, COUNT_OF(for_unlocking)))
+		store_relaxed(sys_maps_are_locked, false);
 	if (!tolerates(filter, needed, COUNT_OF(needed))) {
 		run_set_flag(RUN_SANDBOXED);
 		halt();

@@ -13,6 +13,7 @@ void sandbox_start(void);
 /* The host is about to install this filter; NULL is the strict mode. */
 void sandbox_before_filter(const struct sock_fprog *filter);
 
-bool sandbox_allows_programs(void);
+/* Whether it has. Such a filter was only checked for what sampling needs. */
+bool sandbox_has_own_filter(void);
 
 #endif

@@ -1,6 +1,5 @@
 /* syscall and prctl: the doors through which a host can reach most of the other overrides' calls. */
 #include <linux/seccomp.h>
-#include <sched.h>
 #include <sys/prctl.h>
 
 #include "base/descriptors.h"
@@ -38,13 +37,16 @@ static long control_process(int option, long a, long b, long c, long d)
 	long result = sys(prctl, option, a, b, c, d);
 	if (option == PR_SET_NAME && result == 0)
 		threads_renamed((const char *)a);
+	if (option == PR_TASK_PERF_EVENTS_DISABLE && result == 0)
+		threads_renew_events();
 	return with_errno(result);
 }
 
 /* Both CPUs pass variadic arguments as they would declared ones. */
 OVERRIDE(int, prctl, (int option, long a, long b, long c, long d))
 {
-	if (option == PR_SET_SECCOMP || option == PR_SET_NAME || changes_credentials(option))
+	if (option == PR_SET_SECCOMP || option == PR_SET_NAME || option == PR_TASK_PERF_EVENTS_DISABLE ||
+	    changes_credentials(option))
 		return (int)control_process(option, a, b, c, d);
 	return NEXT(prctl)(option, a, b, c, d);
 }
@@ -129,7 +131,7 @@ static bool intercept(long number, const long *a, long *result)
 	case SYS_fork:
 #endif
 	case SYS_clone:
-		if (number == SYS_clone && (a[0] & (CLONE_VM | CLONE_FILES | CLONE_SETTLS) || a[1]))
+		if (number == SYS_clone && (!clone_is_fork(a[0]) || a[1]))
 			return false;
 		*result = fork_bare(number, a);
 		return true;

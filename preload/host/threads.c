@@ -213,6 +213,17 @@ void threads_resume(void)
 		thread_call_with_room(begin_sampling, this_thread);
 }
 
+void threads_renew_events(void)
+{
+	if (!this_thread || !profiler_is_on() || !process_is_ours())
+		return;
+	signal_mask before = signals_block_all();
+	sources_close(this_thread);
+	threads_resume();
+	counters_enable();
+	signals_restore(before);
+}
+
 static void count_if_trivial(const struct thread *thread, uint64_t cpu_ns)
 {
 	uint64_t before_work = config.clock < 0 ? 0 : thread->sources[config.clock].opened_cpu_ns;

@@ -33,6 +33,9 @@ void threads_halt(void);
 /* The calling thread has set its name. */
 void threads_renamed(const char *name);
 
+/* The host has disabled every event that the calling thread opened, and did not mean ours. */
+void threads_renew_events(void);
+
 /* Takes on the calling thread, which libc started for itself. */
 void threads_enter(void);
 

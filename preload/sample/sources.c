@@ -3,6 +3,7 @@
 #include "sample/sources.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "base/descriptors.h"
 #include "base/process.h"
@@ -14,6 +15,7 @@
 #define DELIVERY_TIME (30 * MICROSECOND)
 #define RETRY_AFTER SECOND
 #define EVERY_TICK (MILLISECOND / 2)
+#define TIMERS_WITHOUT_ASKING 4
 
 /* The kernel's struct sigevent, whose thread field libc does not name. */
 struct timer_event {
@@ -119,6 +121,16 @@ static void delete_timer(struct thread *thread)
 		sys(timer_delete, thread->timer);
 }
 
+/* Each timer takes a place in the queue of signals, most of which is left to the host. */
+static bool may_have_timer(const struct thread *thread)
+{
+	struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+	if (thread->slot >= TIMERS_WITHOUT_ASKING)
+		sys(prlimit64, 0, RLIMIT_SIGPENDING, NULL, &limit);
+	return thread->slot < limit.rlim_cur / 2;
+}
+
 void sources_start_timer(struct thread *thread)
 {
 	enum thread_clock clock = !config.tick_clocks   ? CLOCK_EXACT
@@ -129,7 +141,9 @@ void sources_start_timer(struct thread *thread)
 
 	delete_timer(thread);
 	thread->timer_signal = thread->signal;
-	long result = sys(timer_create, thread_clock(thread->tid, clock), &event, &thread->timer);
+	long result = may_have_timer(thread)
+	                      ? sys(timer_create, thread_clock(thread->tid, clock), &event, &thread->timer)
+	                      : -EAGAIN;
 	thread->has_timer = result == 0;
 	if (thread->has_timer)
 		sys(timer_settime, thread->timer, 0, &every_tick, NULL);

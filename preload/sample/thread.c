@@ -96,6 +96,15 @@ struct thread *threads_at(unsigned slot)
 	return slots[slot];
 }
 
+void threads_unlock_memory(void)
+{
+	lock_take(&threads_lock);
+	for (unsigned slot = 0; slot < slots_used; slot++)
+		if (slots[slot])
+			sys(munlock, block_of(slots[slot]), block_size());
+	lock_release(&threads_lock);
+}
+
 void threads_after_fork(struct thread *survivor)
 {
 	for (unsigned slot = 0; slot < slots_used; slot++) {

@@ -134,6 +134,9 @@ void thread_unregister(struct thread *thread);
 unsigned threads_slot_count(void);
 struct thread *threads_at(unsigned slot); /* or NULL */
 
+/* Takes the registered threads' memory out of the host's mlockall. */
+void threads_unlock_memory(void);
+
 /* In a forked child: frees every record but `survivor`, and leaves that unregistered. */
 void threads_after_fork(struct thread *survivor);
 

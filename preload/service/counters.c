@@ -210,6 +210,13 @@ void counters_read_at_change(struct writer *writer, uint64_t now)
 	read_all(writer, now, true);
 }
 
+void counters_enable(void)
+{
+	for (int i = 0; i < preamble.counter_count; i++)
+		if (is_counter(kept_fd(i), i))
+			sys(ioctl, kept_fd(i), PERF_EVENT_IOC_ENABLE, 0);
+}
+
 void counters_remember_descriptors(void)
 {
 	for (int i = 0; i < preamble.counter_count; i++)

@@ -15,6 +15,9 @@ void counters_read(struct writer *writer, uint64_t now);
  */
 void counters_read_at_change(struct writer *writer, uint64_t now);
 
+/* After the host has disabled them along with its own events. */
+void counters_enable(void);
+
 /* For a thread with a table of its own, whose copies keep their numbers whatever the host does. */
 void counters_remember_descriptors(void);
 
