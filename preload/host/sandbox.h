@@ -5,8 +5,6 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 
-#define SANDBOX_FORBIDS_PERF "a seccomp filter ends any process that calls perf_event_open; allow that call"
-
 /* Finds out what a filter that the process started under will stand. */
 void sandbox_start(void);
 

@@ -8,6 +8,7 @@
 
 #define MOST_EVENTS 8
 #define SHORTEST_CLOCK_PERIOD (SECOND / HIGHEST_FREQUENCY)
+#define SANDBOX_FORBIDS_PERF "a seccomp filter ends any process that calls perf_event_open; allow that call"
 
 struct sampled_event {
 	char name[128];

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "event/names.h"
 #include "event/perf.h"
-#include "host/sandbox.h"
 #include "run.h"
 #include "sample/preamble.h"
 #include "sample/records.h"

@@ -2,7 +2,7 @@
 #ifndef SELFPROF_TOOL_ANNOTATE_H
 #define SELFPROF_TOOL_ANNOTATE_H
 
-#include "annotate/sources.h"
+#include "profile/sources.h"
 #include "profile/view.h"
 
 /* A function of up to this many lines or instructions is listed whole. */

@@ -2,9 +2,9 @@
 #include "annotate/annotate.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
+#include "profile/input.h"
 #include <string.h>
 #include <sys/stat.h>
 

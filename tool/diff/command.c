@@ -1,13 +1,13 @@
 /* selfprof diff */
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "diff/compare.h"
 #include "export/summary.h"
 #include "page/flame.h"
+#include "profile/input.h"
 #include "profile/trust.h"
 #include <math.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* selfprof export */
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "export/export.h"
 #include "profile/filter.h"
+#include "profile/input.h"
 
 static char *describe_formats(void)
 {

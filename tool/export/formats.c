@@ -1,8 +1,8 @@
 /* The table of export formats, and writing one to a file. */
 #include "cli/cli.h"
-#include "cli/input.h"
 #include "cli/output.h"
 #include "export/export.h"
+#include "profile/input.h"
 #include <string.h>
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* Chooses the source text that goes into the page: the lines around those that have samples, hottest
  * first, up to a limit. */
-#include "annotate/sources.h"
 #include "base/containers.h"
 #include "page/page.h"
+#include "profile/sources.h"
 #include <string.h>
 
 #define CONTEXT_LINES 10

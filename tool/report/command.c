@@ -1,11 +1,11 @@
 /* selfprof report */
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/output.h"
 #include "export/export.h"
 #include "profile/filter.h"
 #include "profile/idle.h"
+#include "profile/input.h"
 #include "profile/spread.h"
 #include "report/report.h"
 #include <string.h>

@@ -1,9 +1,9 @@
 /* selfprof info */
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/output.h"
 #include "export/summary.h"
+#include "profile/input.h"
 #include "report/report.h"
 #include <inttypes.h>
 

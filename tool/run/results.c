@@ -2,10 +2,10 @@
 #include "run/results.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
 #include "cli/text.h"
 #include "dump/dump.h"
 #include "export/export.h"
+#include "profile/input.h"
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* From the input options to a view. */
-#include "cli/input.h"
+#include "profile/input.h"
 #include "cli/cli.h"
 #include "cli/text.h"
 #include "profile/filter.h"

@@ -1,5 +1,5 @@
 /* Finds and reads the source files that debug data names. */
-#include "annotate/sources.h"
+#include "profile/sources.h"
 
 #include "base/containers.h"
 #include "cli/text.h"
