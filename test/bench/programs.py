@@ -43,7 +43,7 @@ def handler(session: Session) -> None:
     for name in PROGRAMS:
         with scratch() as inputs:
             argv = workload(name, inputs, 0.7)
-            found = session.compare(measure, 3, shown)["us"]
+            found = session.compare(measure, 5, shown)["us"]
         rows.append(row(name, found, shown, LIBUNWIND))
         session.targets.check(f"Time in the handler on {name}, to `unw_backtrace`",
                               ratios(found[SELFPROF], found[LIBUNWIND]), "at most", 0.25)
@@ -65,7 +65,7 @@ def run_program(session: Session, name: str) -> Results:
 
     with scratch() as inputs:
         argv = workload(name, inputs, 0.7)
-        return session.compare(measure, 3)
+        return session.compare(measure, 5)
 
 
 def programs(session: Session) -> None:
@@ -125,7 +125,7 @@ def serve_requests(profiler: Profiler, folder: Path) -> Figures:
 
 def redis(session: Session) -> None:
     try:
-        found, shown = session.compare(serve_requests, 3), session.usable()
+        found, shown = session.compare(serve_requests, 9), session.usable()
     except workloads.Missing as reason:
         raise Missing(reason) from None
     table("Eight clients on loopback, and the ratio to bare.", heads("", shown),
