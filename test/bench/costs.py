@@ -40,7 +40,7 @@ def microseconds_a_sample(session: Session, rounds: int, profilers: Sequence[Pro
 
 
 def sample(session: Session) -> None:
-    costs = {depth: microseconds_a_sample(session, 7, ALL, depth) for depth in (5, 40, 200)}
+    costs = {depth: microseconds_a_sample(session, 15, ALL, depth) for depth in (5, 40, 200)}
     shown = session.usable(ALL[1:])
     table("Microseconds taken from the host for each sample, and the ratio to the empty handler.",
           heads("Frames", shown), (row(str(depth), cost, shown, EMPTY) for depth, cost in costs.items()))
@@ -98,7 +98,7 @@ def threads(session: Session) -> None:
         return dict(zip(titles, map(float, values)))
 
     titles = ["Thread create and join", "Fork, exec and wait", "Thread, on one CPU", "Fork, on one CPU"]
-    found, shown = session.compare(measure, 5), session.usable()
+    found, shown = session.compare(measure, 11), session.usable()
     table("Microseconds, and the ratio to bare.", heads("", shown),
           (row(title, found[title], shown, scale=1e-3) for title in titles))
     for title, limit in zip(titles, (2, 1.6)):
