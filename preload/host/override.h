@@ -13,7 +13,8 @@
 	__attribute__((visibility("default"))) type override_##name parameters __asm__(#name); \
 	type override_##name parameters
 
-/* Looked up on first use, wherever that is: most processes call few of them. */
+/* Looked up on first use, wherever that is: most processes call few of them. One that is missing is looked
+ * for each time, since a later dlopen may bring it. */
 #define NEXT_NAMED(name, type)                                                         \
 	({                                                                             \
 		static void *next_cached;                                              \

@@ -32,6 +32,10 @@
 
 extern void *__libc_stack_end;
 
+/* Of glibc 2.32. NEXT would look for it again at each call, through libraries that may be unloading. */
+extern int get_own_mask(const pthread_attr_t *, sigset_t *) __asm__("pthread_attr_getsigmask_np")
+	__attribute__((weak));
+
 static pthread_key_t key;
 static uint32_t last_id;
 static unsigned trivial_streak;
@@ -338,11 +342,9 @@ static size_t stack_size_of(const pthread_attr_t *attributes)
 
 static bool has_own_mask(const pthread_attr_t *attributes)
 {
-	int (*get)(const pthread_attr_t *, sigset_t *) =
-		attributes ? NEXT_NAMED("pthread_attr_getsigmask_np", __typeof__(get)) : NULL;
 	sigset_t mask;
 
-	return get && get(attributes, &mask) == 0;
+	return attributes && get_own_mask && get_own_mask(attributes, &mask) == 0;
 }
 
 static struct thread *prepare(void *run, void *argument, const pthread_attr_t *attributes)

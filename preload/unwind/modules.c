@@ -77,6 +77,14 @@ static void open_eh_frame(struct module *module, uintptr_t header, const Elf64_P
 	}
 }
 
+/* The kernel, which maps the loader, does not reserve the gap after its code. With older linkers that is 2
+ * MB, and other libraries land in it. */
+static bool is_past_open_gap(const struct module *module, uintptr_t start)
+{
+	return module->bias == process.loader && module->code_end &&
+	       start > module->end + 2 * process.page_size;
+}
+
 static bool read_headers(struct module *module)
 {
 	Elf64_Ehdr header = {0};
@@ -91,7 +99,7 @@ static bool read_headers(struct module *module)
 	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
 		uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
 
-		if (segment->p_type == PT_LOAD)
+		if (segment->p_type == PT_LOAD && !is_past_open_gap(module, start))
 			module->end = most(module->end, end);
 		if (segment->p_type == PT_LOAD && (segment->p_flags & (PF_R | PF_X)) == (PF_R | PF_X) &&
 		    segment->p_memsz > module->code_end - module->code_start) {
