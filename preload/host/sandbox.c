@@ -70,7 +70,8 @@ static const struct call needed[] = {
 static const struct call for_perf[] = {{SYS_perf_event_open, {0}},
                                        {SYS_fcntl, {3, F_SETOWN_EX}},
                                        {SYS_fcntl, {3, F_SETSIG}},
-                                       {SYS_fcntl, {3, F_SETFL}}};
+                                       {SYS_fcntl, {3, F_SETFL}},
+                                       {SYS_ioctl, {3, PERF_EVENT_IOC_ENABLE}}};
 static const struct call for_copying[] = {{SYS_process_vm_readv, {0}}};
 static const struct call for_unlocking[] = {{SYS_munlock, {0}}};
 

@@ -2,6 +2,7 @@
  * host needs. */
 #include "host/signals.h"
 
+#include "base/descriptors.h"
 #include "base/process.h"
 #include "host/actions.h"
 #include "host/deliver.h"
@@ -71,17 +72,28 @@ void signals_after_fork(void)
 	actions_after_fork();
 }
 
+/* Our event's descriptor is long closed, and the host may have one of that number that signals in the same
+ * way. The sweep rules out an event that another thread is just opening. */
+static bool host_may_signal_from(int fd)
+{
+	descriptors_sweep_begin();
+	long flags = sys(fcntl, fd, F_GETFL);
+	bool may = flags > 0 && flags & O_ASYNC && sys(fcntl, fd, F_GETSIG) == signals.primary;
+	descriptors_sweep_end();
+	return may;
+}
+
 bool signals_is_ours(int signal, const siginfo_t *info)
 {
-	if (info->si_code != POLL_IN)
-		return sources_sent_by_timer(info);
-	if (signal != signals.primary || !load_relaxed(signals.primary_wanted))
-		return true;
-	/* Our event's descriptor is long closed, and the host may have one of that number that signals too.
-	 */
-	long flags = sys(fcntl, info->si_fd, F_GETFL);
-	return this_thread && sources_had_descriptor(this_thread, info->si_fd) &&
-	       (flags < 0 || !(flags & O_ASYNC));
+	bool shared = signal == signals.primary && load_relaxed(signals.primary_wanted);
+
+	if (info->si_code == POLL_IN)
+		return !shared || (this_thread && sources_had_descriptor(this_thread, info->si_fd) &&
+		                   !host_may_signal_from(info->si_fd));
+	/* Short of memory, the kernel delivers a signal with no word of its sender. */
+	if (info->si_code == SI_USER && !info->si_pid && !info->si_uid)
+		return !shared && signal == thread_signals.hidden;
+	return sources_sent_by_timer(info);
 }
 
 void signals_send_again(int signal, const siginfo_t *info)

@@ -44,6 +44,11 @@ static void close_source(struct source *source)
 	source->page = NULL;
 }
 
+static uint64_t descriptor_bit(int fd)
+{
+	return (uint64_t)1 << (unsigned)fd % 64;
+}
+
 /* Read-only, a ring overwrites itself and so never fills. */
 static int open_source(struct thread *thread, int event, uint64_t period)
 {
@@ -55,12 +60,16 @@ static int open_source(struct thread *thread, int event, uint64_t period)
 	if (!descriptors_try_visit())
 		return -EAGAIN;
 	attr.sample_period = period;
+	/* An overflow before the signal is routed stays owed, and remove_on_exec would pay it to the new
+	 * program. */
+	attr.disabled = 1;
 	int fd = perf_open(&attr, thread == this_thread ? 0 : thread->tid, -1, -1, true), result = fd;
 	if (fd >= 0) {
 		source->page = sys_map(NULL, mapping_size(), PROT_READ, MAP_SHARED, fd, 0);
 		result = source->page ? perf_route(fd, thread->signal, F_OWNER_TID, thread->tid) : -ENOMEM;
+		result = result < 0 ? result : (int)sys(ioctl, fd, PERF_EVENT_IOC_ENABLE, 0);
 		sys(close, fd);
-		source->fd = fd;
+		thread->descriptors_had |= descriptor_bit(fd);
 	}
 	descriptors_leave();
 	source->signal = thread->signal;
@@ -349,10 +358,7 @@ bool sources_sent_by_timer(const siginfo_t *info)
 
 bool sources_had_descriptor(const struct thread *thread, int fd)
 {
-	for (int i = 0; i < config.event_count; i++)
-		if (thread->sources[i].signal && thread->sources[i].fd == fd)
-			return true;
-	return false;
+	return thread->descriptors_had & descriptor_bit(fd);
 }
 
 int sources_last_error(int event)

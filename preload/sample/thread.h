@@ -20,7 +20,6 @@ struct source {
 	uint64_t first_period;             /* nonzero while a shortened first period is in force */
 	uint64_t opened_cpu_ns, not_before_ns, retry_at_ns;
 	uint64_t ring_tail, samples;
-	int fd; /* the number that it had, which its signals carry */
 	int signal;
 	bool deferred;
 };
@@ -63,7 +62,8 @@ struct thread {
 	unsigned slowdown; /* periods are doubled this many times */
 	bool ended;        /* or is about to exec: no more samples */
 
-	int signal; /* that its sources send */
+	int signal;               /* that its sources send */
+	uint64_t descriptors_had; /* the numbers that their signals carry, as bits modulo 64 */
 	bool has_timer;
 	int timer, timer_signal;
 	struct cpu_times times; /* when all three were last read */
