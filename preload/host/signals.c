@@ -58,11 +58,31 @@ void signals_attach(signal_mask *mask)
 	this_thread->signal = thread_signals.hidden;
 }
 
-void signals_detach(void)
+/* The primary may be released while the thread is still ending, so its mask must be true from here on. */
+void signals_detach(signal_mask *mask)
 {
-	if (thread_signals.counted && load_ordered(signals.primary_wanted))
+	*mask = mask_to_real(mask_to_host(*mask, false), signals.spare);
+	thread_signals.hidden = signals.spare;
+	if (thread_signals.counted && (load_ordered(signals.primary_wanted) || *mask & signals.primary_bit))
 		signals_drain(signals.primary);
 	stop_using_primary();
+}
+
+bool signals_before_birth(void)
+{
+	signal_mask real = 0;
+
+	if (thread_signals.hidden != signals.primary)
+		return false;
+	sys(rt_sigprocmask, SIG_BLOCK, NULL, &real, sizeof real);
+	return (real & (signals.primary_bit | signals.spare_bit)) == signals.spare_bit &&
+	       sys(rt_sigprocmask, SIG_BLOCK, &signals.primary_bit, NULL, sizeof real) == 0;
+}
+
+void signals_after_birth(bool blocked)
+{
+	if (blocked && thread_signals.hidden == signals.primary)
+		sys(rt_sigprocmask, SIG_UNBLOCK, &signals.primary_bit, NULL, sizeof signals.primary_bit);
 }
 
 void signals_after_fork(void)

@@ -60,9 +60,14 @@ static inline signal_mask mask_seen_by_host(signal_mask real)
 /* With signals blocked; `mask` is the one that will be restored, and is changed to suit. */
 void signals_start(void);
 void signals_attach(signal_mask *mask);
-void signals_detach(void);
+void signals_detach(signal_mask *mask);
 void signals_settle(signal_mask *mask);
 void signals_after_fork(void);
+
+/* Around the making of a thread, which inherits the real mask and cannot pretend until it has started. If the
+ * host has the primary blocked, it is really so meanwhile. The second takes what the first returns. */
+bool signals_before_birth(void);
+void signals_after_birth(bool blocked);
 
 /* Takes any pending signal of the profiler's off this thread. With signals blocked. */
 void signals_drain(int signal);

@@ -283,7 +283,7 @@ void threads_leave(void)
 		return;
 	signal_mask before = signals_block_all();
 	thread_call_with_room(end, thread);
-	signals_detach();
+	signals_detach(&before);
 	this_thread = NULL;
 	/* The kernel refuses while the thread is on our stack, as when a handler there ends it; then that
 	 * must stay. */
@@ -382,8 +382,11 @@ OVERRIDE(int, pthread_create,
          (pthread_t * handle, const pthread_attr_t *attributes, void *(*run)(void *), void *argument))
 {
 	struct thread *thread = prepare(run, argument, attributes);
+	bool blocked = thread && signals_before_birth();
+	bool made = thread && NEXT_OF(pthread_create)(handle, attributes, run_new, thread) == 0;
 
-	if (thread && NEXT_OF(pthread_create)(handle, attributes, run_new, thread) == 0)
+	signals_after_birth(blocked);
+	if (made)
 		return 0;
 	if (thread) /* it may have been our memory that was too much */
 		discard(thread);
@@ -393,8 +396,11 @@ OVERRIDE(int, pthread_create,
 OVERRIDE(int, thrd_create, (pthread_t * handle, int (*run)(void *), void *argument))
 {
 	struct thread *thread = prepare(run, argument, NULL);
+	bool blocked = thread && signals_before_birth();
+	bool made = thread && NEXT_OF(thrd_create)(handle, run_new_c11, thread) == 0;
 
-	if (thread && NEXT_OF(thrd_create)(handle, run_new_c11, thread) == 0)
+	signals_after_birth(blocked);
+	if (made)
 		return 0;
 	if (thread)
 		discard(thread);
