@@ -231,12 +231,13 @@ void threads_renew_events(void)
 static void count_if_trivial(const struct thread *thread, uint64_t cpu_ns)
 {
 	uint64_t before_work = config.clock < 0 ? 0 : thread->sources[config.clock].opened_cpu_ns;
+	uint64_t work_ns = excess(cpu_ns, before_work);
 	unsigned streak = load_relaxed(trivial_streak);
 
-	if (excess(cpu_ns, before_work) < TRIVIAL_CPU_TIME)
+	if (work_ns < TRIVIAL_CPU_TIME)
 		streak = least(streak + 1, 2 * TRIVIAL_STREAK);
-	else /* one that was merely interrupted does not end the streak, but two in a row do */
-		streak = excess(streak, TRIVIAL_STREAK);
+	else /* one that was merely interrupted dents the streak, and one that worked ends it */
+		streak = excess(streak, work_ns / (TRIVIAL_CPU_TIME / 4));
 	if (streak != load_relaxed(trivial_streak))
 		store_relaxed(trivial_streak, streak);
 }
@@ -248,6 +249,8 @@ static void end(void *argument)
 	if (thread->ended)
 		return;
 	thread->ended = true;
+	/* Before its event is closed, which can take longer than a trivial thread's work. */
+	uint64_t cpu_ns = excess(clock_read(thread_clock(0, CLOCK_EXACT)), thread->start_cpu_ns);
 	sources_close(thread);
 	wall_flush(thread);
 	lock_take(&threads_lock);
@@ -256,8 +259,7 @@ static void end(void *argument)
 	if (load_relaxed(dump.finished))
 		return;
 
-	uint64_t now = clock_now(),
-		 cpu_ns = excess(clock_read(thread_clock(0, CLOCK_EXACT)), thread->start_cpu_ns);
+	uint64_t now = clock_now();
 	count_if_trivial(thread, cpu_ns);
 	usage_flush(thread);
 	if (thread->ticks) /* otherwise it was too brief to have been renamed behind libc's back */
