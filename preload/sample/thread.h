@@ -62,8 +62,8 @@ struct thread {
 	unsigned slowdown; /* periods are doubled this many times */
 	bool ended;        /* or is about to exec: no more samples */
 
+	uint64_t descriptors_had; /* the numbers that its signals carry, as bits modulo 64 */
 	int signal;               /* that its sources send */
-	uint64_t descriptors_had; /* the numbers that their signals carry, as bits modulo 64 */
 	bool has_timer;
 	int timer, timer_signal;
 	struct cpu_times times; /* when all three were last read */
