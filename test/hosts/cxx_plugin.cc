@@ -9,7 +9,8 @@ extern "C" void _Unwind_Resume(void *);
 extern "C" NAMED void thrower(void)
 {
 	Dl_info from;
-	while (ms_on(CLOCK_THREAD_CPUTIME_ID) < 300)
+	double end = ms_on(CLOCK_THREAD_CPUTIME_ID) + 300;
+	while (ms_on(CLOCK_THREAD_CPUTIME_ID) < end)
 		for (int i = 0; i < 100; i++)
 			try {
 				throw i;
