@@ -28,7 +28,8 @@ static void *waiter(void *)
 int main()
 {
 	pthread_t t = start(waiter, nullptr);
-	while (ms_on(CLOCK_THREAD_CPUTIME_ID) < 500)
+	double end = ms_on(CLOCK_THREAD_CPUTIME_ID) + 500;
+	while (ms_on(CLOCK_THREAD_CPUTIME_ID) < end)
 		for (int i = 0; i < 100; i++)
 			try {
 				app::Parser().parse(i);
