@@ -24,7 +24,7 @@ LIB_FROM_BIN := $(call relative_path,$(BINDIR),$(LIBDIR))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wundef $(if $(WERROR),-Werror)
 DEFINES := -DSELFPROF_VERSION='"$(VERSION)"' -DSELFPROF_BIN_FROM_LIB='"$(BIN_FROM_LIB)"' \
 	-DSELFPROF_LIB_FROM_BIN='"$(LIB_FROM_BIN)"'
-BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(DEFINES) -Iinclude -Ipreload $(WARNINGS)
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(DEFINES) -Iinclude -I. $(WARNINGS)
 COMPILE = $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
@@ -37,7 +37,7 @@ include mk/library.mk mk/tool.mk
 include $(filter-out mk/deps.mk mk/library.mk mk/tool.mk,$(sort $(wildcard mk/*.mk)))
 
 # The stamp is rewritten only when DEFINES change, and only the files that use them depend on it.
-DEFINE_USERS := $(shell grep -rlE --include='*.c' 'SELFPROF_(VERSION|BIN_FROM_LIB|LIB_FROM_BIN)' preload tool)
+DEFINE_USERS := $(shell grep -rlE --include='*.c' 'SELFPROF_(VERSION|BIN_FROM_LIB|LIB_FROM_BIN)' common preload tool)
 $(DEFINE_USERS:%.c=$(BUILD)/obj/%.o): $(BUILD)/obj/defines
 $(BUILD)/obj/defines: FORCE
 	@mkdir -p $(@D)

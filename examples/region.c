@@ -11,7 +11,8 @@ enum { SIDE = 400, SWEEPS = 400 };
 
 static double plate[SIDE][SIDE];
 
-static void set_up(void)
+/* Not inlined, or gcc credits it with instructions that it shares with solve. */
+__attribute__((noinline)) static void set_up(void)
 {
 	for (int round = 1; round <= SWEEPS; round++)
 		for (int y = 0; y < SIDE; y++)

@@ -29,7 +29,7 @@ bench-hosts: all $(BENCH_HOSTS)
 # Standard output holds the tables alone.
 bench:
 	@$(MAKE) --no-print-directory -s bench-hosts >&2
-	@SELFPROF_TEST_BUILD=$(abspath $(BUILD)) PYTHONPATH=test $(PYTHON) -B test/bench/bench.py \
+	@SELFPROF_TEST_BUILD=$(abspath $(BUILD)) PYTHONPATH=test/support $(PYTHON) -B test/bench/bench.py \
 		$(if $(ROUNDS),--rounds $(ROUNDS)) $(addprefix --without ,$(WITHOUT)) $(ONLY)
 
 lint-python: lint-bench

@@ -19,7 +19,7 @@ fuzzer-%: FORCE
 
 FUZZER_PROGRAMS := $(FUZZERS:%=$(BUILD)/test/fuzz/%_fuzz)
 
-$(FUZZER_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/obj/tool.a $(BUILD)/obj/parts.a
+$(FUZZER_PROGRAMS): $(BUILD)/%: %.c $(BUILD)/obj/tool.a $(BUILD)/obj/common.a
 	@mkdir -p $(@D)
 	$(COMPILE) -fsanitize=fuzzer $(TOOL_FLAGS) $(LDFLAGS) -o $@ $< $(filter %.a,$^) $(TOOL_LIBS)
 

@@ -1,35 +1,41 @@
-# libselfprof.so, and an archive of its parts for the command and the unit tests.
+# libselfprof.so, and archives of its parts for the command and the unit tests.
 
-LIB_SOURCES := $(call sources_in,preload)
+LIB_SOURCES := $(call sources_in,common preload)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 # Fortified headers would rename the functions that the library overrides.
 LIB_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables -U_FORTIFY_SOURCE \
-	-fdata-sections
+	-ffunction-sections -fdata-sections
 # libunwind's headers are needed to build; the library itself is only looked for when a frame needs it.
 LIBUNWIND_DIR ?= $(shell $(PKG_CONFIG) --variable=libdir libunwind-generic 2>/dev/null)
 LIBUNWIND_FLAGS ?= $(shell $(PKG_CONFIG) --cflags libunwind-generic 2>/dev/null)
-$(BUILD)/obj/preload/unwind/libunwind.o: LIB_FLAGS += $(LIBUNWIND_FLAGS) -DLIBUNWIND_DIR='"$(LIBUNWIND_DIR)"'
-# Overrides that end in a tail call must leave no frame, however the rest is optimised.
-$(BUILD)/obj/preload/host/%.o: LIB_FLAGS += -O2 -foptimize-sibling-calls
+$(BUILD)/obj/common/unwind/libunwind.o: LIB_FLAGS += $(LIBUNWIND_FLAGS) -DLIBUNWIND_DIR='"$(LIBUNWIND_DIR)"'
+# Overrides and handlers that end in a tail call must leave no frame, however the rest is optimised.
+$(BUILD)/obj/preload/overrides/%.o $(BUILD)/obj/preload/signals/%.o: LIB_FLAGS += -O2 -foptimize-sibling-calls
 # The compiler may call these after link-time optimisation has dropped what looks unused.
-$(BUILD)/obj/preload/strings.o: LIB_FLAGS += -fno-lto -fno-builtin
+$(BUILD)/obj/common/base/strings.o: LIB_FLAGS += -fno-lto -fno-builtin
 # Lazy binding would run the loader inside a signal handler; unloading would leave handlers dangling.
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script=preload/exports.map \
 	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed,--sort-section=name,-z,noseparate-code
 
-$(BUILD)/obj/preload/%.o: preload/%.c
+$(BUILD)/obj/common/%.o: common/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(LIB_FLAGS) -c -o $@ $<
+
+$(BUILD)/obj/preload/%.o: preload/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) -Ipreload $(LIB_FLAGS) -c -o $@ $<
 
 $(BUILD)/libselfprof.so: $(LIB_OBJECTS) preload/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(LIB_OBJECTS) -ldl -pthread
 	ln -sf libselfprof.so $(BUILD)/$(SONAME)
 
-# The parts that neither override libc nor start anything.
-PART_FOLDERS := base event settings unwind
-PART_OBJECTS := $(foreach part,$(PART_FOLDERS),$(filter $(BUILD)/obj/preload/$(part)/%,$(LIB_OBJECTS)))
+# The command is better served by libc's string functions.
+$(BUILD)/obj/common.a: $(filter-out %/strings.o,$(filter $(BUILD)/obj/common/%,$(LIB_OBJECTS)))
+	rm -f $@
+	$(AR) rcs $@ $^
 
-$(BUILD)/obj/parts.a: $(PART_OBJECTS)
+# The event API overrides nothing and starts nothing, so the unit tests can link it.
+$(BUILD)/obj/event-api.a: $(filter $(BUILD)/obj/preload/api/event/%,$(LIB_OBJECTS))
 	rm -f $@
 	$(AR) rcs $@ $^

@@ -1,6 +1,6 @@
 # `make lint` checks all the code in the tree; `make format` rewrites the C.
 
-CODE_FOLDERS := $(wildcard bench examples include packaging preload scripts test tool)
+CODE_FOLDERS := $(wildcard common examples include packaging preload scripts test tool)
 code_named = $(sort $(shell find $(CODE_FOLDERS) -name '$(1)'))
 C_HEADERS := $(call code_named,*.h)
 C_SOURCES := $(call code_named,*.c)
@@ -20,7 +20,7 @@ lint-format:
 lint-tidy: $(C_SOURCES:%=$(BUILD)/lint/%.ok)
 $(BUILD)/lint/%.ok: % $(C_HEADERS) $(wildcard .clang-tidy */.clang-tidy */*/.clang-tidy)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(TOOL_FLAGS) -Itest/hosts >$@.log 2>&1 || \
+	@clang-tidy --quiet $< -- $(BASE_FLAGS) $(TOOL_FLAGS) -Ipreload -Itest/hosts >$@.log 2>&1 || \
 		{ grep -A 2 error: $@.log; echo "The whole report is in $@.log"; exit 1; }
 	@mv $@.log $@
 

@@ -15,10 +15,10 @@ test-old-libc: $(OLD_LIBC)/wrappers/g++ $(BUILD)/selfprof
 endif
 
 .PHONY: run-old-hosts
-# The hosts left out call what glibc added later, or need more locked memory with it than a user has.
+# The hosts left out call what glibc or Linux added later, or need more locked memory with it than a user has.
 run-old-hosts:
-	@SOAK_SECONDS=20 $(PYTEST) test/e2e/test_hosts.py test/soak \
-		-k 'not (close_all or own_altstack or sigio_with_info or unnoticed or locks_memory)' $(ONLY)
+	@SOAK_SECONDS=20 $(PYTEST) test/library/test_hosts.py test/soak \
+		-k 'not (close_all or own_altstack or sigio_with_info or unnoticed or user_dispatch or locks_memory)' $(ONLY)
 
 $(OLD_LIBC)/wrappers/g++: scripts/old-libc.sh
 	@sh scripts/old-libc.sh $(OLD_LIBC)

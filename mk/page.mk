@@ -1,11 +1,11 @@
-# The page's source, which tool/page/assets.c builds into the command; its linters; and the viewers that the
+# The page's source, which tool/formats/html/assets.c builds into the command; its linters; and the viewers that the
 # tests open the firefox and speedscope exports with.
 
-PAGE_WEB := tool/page/web
+PAGE_WEB := tool/formats/html/web
 
-$(BUILD)/obj/tool/page/assets.o: $(wildcard $(PAGE_WEB)/*.js $(PAGE_WEB)/*.css $(PAGE_WEB)/*.html)
+$(BUILD)/obj/tool/formats/html/assets.o: $(wildcard $(PAGE_WEB)/*.js $(PAGE_WEB)/*.css $(PAGE_WEB)/*.html)
 # The link-time optimiser cannot see symbols that only the assembler defines.
-$(BUILD)/obj/tool/page/assets.o: override CFLAGS += -fno-lto
+$(BUILD)/obj/tool/formats/html/assets.o: override CFLAGS += -fno-lto
 
 .PHONY: lint-page viewers
 # NODE_PATH lets Debian's eslint run under any node, and not only Debian's own.

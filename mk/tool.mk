@@ -10,9 +10,9 @@ $(BUILD)/obj/tool/%.o: tool/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(TOOL_FLAGS) -c -o $@ $<
 
-$(BUILD)/obj/tool.a: $(filter-out %/tool/main.o,$(TOOL_OBJECTS))
+$(BUILD)/obj/tool.a: $(filter-out %/commands/main.o,$(TOOL_OBJECTS))
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/selfprof: $(TOOL_OBJECTS) $(BUILD)/obj/parts.a
+$(BUILD)/selfprof: $(TOOL_OBJECTS) $(BUILD)/obj/common.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)

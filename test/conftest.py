@@ -4,7 +4,11 @@ import subprocess
 
 import pytest
 
+from browser import driver, open_page, page  # noqa: F401 (fixtures)
 from harness import BUILD
+from tolerance import Imprecise, misses
+
+RERUNS = 5
 
 
 class UnitCase(pytest.Item):
@@ -33,7 +37,30 @@ def pytest_collect_file(file_path, parent):
     return UnitFile.from_parent(parent, path=file_path) if file_path.name.endswith("_test.c") else None
 
 
+def pytest_configure(config):
+    config.option.reruns = RERUNS
+
+
+def pytest_runtest_setup():
+    misses.clear()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call():
+    """Reached only when the test itself has passed."""
+    if misses:
+        raise Imprecise("\n".join(misses))
+
+
+def pytest_runtest_makereport(item, call):
+    """Only a sampled figure that is nearly right gets another run. Any other failure uses them all up."""
+    if call.excinfo and not call.excinfo.errisinstance(Imprecise):
+        item.execution_count = RERUNS + 1
+
+
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     kinds = "passed", "failed", "error", "skipped"
     passed, failed, errors, skipped = (len(stats.get(kind, [])) for kind in kinds)

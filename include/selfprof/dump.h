@@ -2,6 +2,9 @@
  *
  * A dump is a header, then chunks up to header.end_offset, then an optional seal. A chunk holds
  * records. Integers in structs are little-endian.
+ *
+ * Version 2 only adds to version 1, so these names serve both. Every enum here may grow: a reader
+ * leaves out what it does not know, and says that it did.
  */
 #ifndef SELFPROF_DUMP_H
 #define SELFPROF_DUMP_H
@@ -9,8 +12,11 @@
 #include <stdint.h>
 
 #define SELFPROF_DUMP_MAGIC "SELFPROF"
-#define SELFPROF_DUMP_VERSION 1
+#define SELFPROF_DUMP_VERSION 2
 #define SELFPROF_DUMP_SUFFIX ".sprof"
+
+/* A sealer that may outlive its program holds an fcntl read lock on this byte of the run's folder. */
+#define SELFPROF_SEALING_BYTE 0x5ea1
 
 /* No writer exceeds these, and a reader may refuse what does. */
 #define SELFPROF_DUMP_MAX_DEPTH 65536
@@ -23,6 +29,10 @@ enum selfprof_dump_flag {
 	SELFPROF_DUMP_FORKED = 1 << 1,  /* the image began with fork, not exec */
 	SELFPROF_DUMP_FLIGHT = 1 << 2,  /* SELFPROF_KEEP: earlier dumps are deleted on purpose */
 	SELFPROF_DUMP_ROTATES = 1 << 3, /* SELFPROF_ROTATE */
+	SELFPROF_DUMP_OUTSIDE = 1 << 4, /* written by another process, which also holds the lock */
+	SELFPROF_DUMP_ALONE = 1 << 5,   /* SELFPROF_FOLLOW=off: children are left out on purpose */
+	/* The program's runtime exits by a direct system call, so OPEN with no lock may be a normal end. */
+	SELFPROF_DUMP_EXITS_UNSEEN = 1 << 6,
 };
 
 /* How the dump ended. This is the image's exit record: it needs no room, so a full disk cannot
@@ -33,6 +43,7 @@ enum selfprof_dump_state {
 	SELFPROF_DUMP_EXECED,   /* replaced by another image; OPEN again if the exec fails */
 	SELFPROF_DUMP_ROTATED,  /* continued in the dump with the next sequence number */
 	SELFPROF_DUMP_SNAPSHOT, /* a copy of an open dump, good up to header.last_ns */
+	SELFPROF_DUMP_DETACHED, /* a recorder outside the process left it running */
 };
 
 /* Why recording ended before the image did. */
@@ -44,6 +55,7 @@ enum selfprof_dump_stop {
 	SELFPROF_STOP_NO_MEMORY,     /* RLIMIT_AS, or the limit on mappings */
 	SELFPROF_STOP_NO_DESCRIPTOR, /* the file could not be opened again */
 	SELFPROF_STOP_SECCOMP,       /* the host installed a filter that forbids the profiler's calls */
+	SELFPROF_STOP_NO_NEXT_DUMP,  /* a flight recorder's dump was full, and no other could be begun */
 };
 
 /* What `selfprof ctl` and the API ask of the host, in header.control. */
@@ -64,7 +76,7 @@ struct selfprof_dump_header {
 	uint64_t image_start_ns; /* with host and pid, tells process images apart */
 	uint64_t start_ns;       /* of this dump */
 	uint64_t start_realtime_ns;
-	uint64_t cpu_before_ns; /* the process's CPU clock at image_start_ns, earlier images included */
+	uint64_t cpu_before_ns; /* the process's CPU clock as the library began, earlier images included */
 	uint32_t pid;
 	uint32_t ppid;
 	uint32_t sequence; /* among the image's dumps, from 0 */
@@ -93,7 +105,28 @@ struct selfprof_dump_header {
 	/* Written by `selfprof seal`; zero until then. */
 	uint64_t seal_offset;
 	uint64_t seal_size;
-	uint64_t reserved1[7];
+
+	__extension__ union {
+		uint64_t reserved1[7]; /* the name of these bytes in version 1 */
+		__extension__ struct {
+			/* By the host; zero where it does not say. The two times are totals since the process
+			 * began, as of last_ns, so of a process's dumps the latest holds. */
+			uint64_t process_cpu_ns;  /* its CPU clock, recording or not */
+			uint64_t children_cpu_ns; /* of the children that it has reaped, with theirs */
+
+			/* By the parent that reaped the process, into its last dump; reaped_ns last. */
+			uint64_t reaped_ns;      /* when wait4 returned; zero until then */
+			uint64_t reaped_user_ns; /* as wait4 gave them, so with the reaped children's */
+			uint64_t reaped_system_ns;
+			int32_t wait_status;
+
+			uint32_t throttles; /* times that the kernel held samples back, in this dump */
+
+			/* Since the process began, with its reaped children's, up to UINT32_MAX. Zero during
+			 * an image's first 100 ms. */
+			uint32_t preemptions, page_faults;
+		};
+	};
 };
 
 #define SELFPROF_CHUNK_MAGIC 0x4b4e4843u /* "CHNK" */
@@ -124,23 +157,27 @@ static inline uint32_t selfprof_dump_checksum(uint32_t sum, const void *data, ui
  *            header.start_ns for its first
  *
  * Fields are numbers unless marked. A reader skips unknown types and unknown trailing fields, and
- * takes missing trailing fields as zero or empty. Record types added to version 1 will have no
- * time field. An id may be defined in a later chunk than one that uses it, and a definition may be
- * repeated. "The thread" is the one last named in the chunk by THREAD or THREAD_SWITCH.
+ * takes missing trailing fields as zero or empty. A new type has no time field, or else is in the
+ * range SELFPROF_RECORD_TIMED. An id may be defined in a later chunk than one that uses it, and a definition
+ * may be repeated. "The thread" is the one last named in the chunk by THREAD or THREAD_SWITCH.
  */
 enum selfprof_record_type {
 	/* bytes program, bytes executable, bytes arguments (each ends with NUL; may be cut short),
-	 * bytes host, bytes directory, rank + 1 or 0, uid, bytes kernel release, bytes library version */
+	 * bytes host, bytes directory, rank + 1 or 0, uid, bytes kernel release, bytes library version,
+	 * the CPU time of the profiler's start, or 0 unless the image was recorded from its birth, and
+	 * the part of header.children_cpu_ns that is from before the run, in the image that began it */
 	SELFPROF_RECORD_PROCESS = 1,
-	/* index, bytes name, enum selfprof_dump_unit, period, enum selfprof_dump_source, and, for the
-	 * source WALL, the index of the clock event whose samples are its running time */
+	/* index, bytes name, enum selfprof_dump_unit, period, enum selfprof_dump_source, for the source
+	 * WALL the index of the clock event whose samples are its running time (otherwise 0), and
+	 * enum selfprof_dump_event_flag bits */
 	SELFPROF_RECORD_EVENT,
 	/* id (from 1), bias, start and end address, bytes path, bytes build id, and, where there is
-	 * no build id, the file's size and its modification time in nanoseconds */
+	 * no build id, the file's size and its modification time in nanoseconds; enum selfprof_module_role */
 	SELFPROF_RECORD_MODULE,
-	/* id (from 1), id minus the caller's id (which is 0 at the root), module id, offset.
-	 * The offset is the address less the module's bias, or the address itself for module 0.
-	 * It lies inside the instruction: a return address is stored less one. */
+	/* id (from 1), id minus the caller's id (which is 0 at the root), module id, offset,
+	 * enum selfprof_frame_kind, function id or 0.
+	 * A native frame's offset is the address less the module's bias, or the address itself for module 0.
+	 * It lies inside the instruction: a return address is stored less one. Other kinds have module 0. */
 	SELFPROF_RECORD_FRAME,
 	/* id (from 1, never reused in an image), tid, time of this record, how long before that the
 	 * thread started, bytes name. The latest name holds. */
@@ -150,7 +187,9 @@ enum selfprof_record_type {
 	/* time, CPU time in this image. The thread ended in order. */
 	SELFPROF_RECORD_THREAD_EXIT,
 	/* time, event index, SELFPROF_SAMPLE_* bits, innermost frame id or 0, weight, labels id or 0,
-	 * system call number + 1 or 0. A sample of a wait covers the `weight` before `time`. */
+	 * system call number + 1 or 0, the address of an object (a lock, a block of memory) or 0, the tid of
+	 * another thread (the lock's holder) or 0, the object's size or 0.
+	 * A sample of a wait covers the `weight` before `time`. */
 	SELFPROF_RECORD_SAMPLE,
 	/* As SAMPLE, with weight 0: the thread has been waiting since `time`. If the dump has no later
 	 * SAMPLE of this event for the thread, the wait lasted until header.last_ns; otherwise ignore it. */
@@ -166,11 +205,45 @@ enum selfprof_record_type {
 	SELFPROF_RECORD_READING,
 	/* bytes: a sentence on something that limits the profile, for the report to show */
 	SELFPROF_RECORD_NOTE,
+	/* id (from 1), bytes name, bytes file, its first line. Names frames that no file's symbols can. */
+	SELFPROF_RECORD_FUNCTION,
+
+	/* From version 2, each type from this one to 255 begins with a time, and has no other. */
+	SELFPROF_RECORD_TIMED = 128,
+	/* time, event index, address: the object that a sample of this event named is gone */
+	SELFPROF_RECORD_RELEASE = SELFPROF_RECORD_TIMED,
+	/* time, bytes: the title that the process was seen to have given itself */
+	SELFPROF_RECORD_TITLE,
 };
 
-enum selfprof_dump_unit { SELFPROF_UNIT_COUNT, SELFPROF_UNIT_NANOSECONDS };
+enum selfprof_frame_kind {
+	SELFPROF_FRAME_NATIVE,
+	SELFPROF_FRAME_INTERPRETED, /* the offset is the line, in the function's file */
+	SELFPROF_FRAME_KERNEL,      /* the offset is the address; the function may be 0 */
+	SELFPROF_FRAME_PHASE, /* not code: its function names a part of the process's life, as "[exec]" */
+};
 
-enum selfprof_dump_source { SELFPROF_SOURCE_PERF, SELFPROF_SOURCE_TIMER, SELFPROF_SOURCE_WALL };
+enum selfprof_module_role {
+	SELFPROF_MODULE_LOADED,
+	/* Code that the program mapped by itself. Frames of module 0 from its start to its end are in it. */
+	SELFPROF_MODULE_MAPPED,
+	SELFPROF_MODULE_JITDUMP, /* no code: a file in which the program describes the code that it generates
+	                          */
+};
+
+enum selfprof_dump_unit { SELFPROF_UNIT_COUNT, SELFPROF_UNIT_NANOSECONDS, SELFPROF_UNIT_BYTES };
+
+enum selfprof_dump_source {
+	SELFPROF_SOURCE_PERF,
+	SELFPROF_SOURCE_TIMER,
+	SELFPROF_SOURCE_WALL,
+	SELFPROF_SOURCE_HEAP
+};
+
+enum selfprof_dump_event_flag {
+	SELFPROF_DUMP_EVENT_BY_TRAP = 1 << 0,   /* overflows came by perf's sigtrap */
+	SELFPROF_DUMP_EVENT_IN_KERNEL = 1 << 1, /* it overflows in the kernel too, whose frames are kept */
+};
 
 enum selfprof_counter_flag {
 	SELFPROF_COUNTER_USER_ONLY = 1 << 0,     /* the kernel's share was asked for, and refused */
@@ -185,6 +258,7 @@ enum selfprof_walk_end {
 	SELFPROF_WALK_BAD_MEMORY,  /* at a saved register that could not be read */
 	SELFPROF_WALK_NO_REGISTER, /* at a frame that needs a register whose value is not known */
 	SELFPROF_WALK_NOT_SEEN,    /* no walk: the time was measured, but the thread was not caught in it */
+	SELFPROF_WALK_COPY_END,    /* at the end of the copy of the stack that the kernel made */
 };
 
 enum selfprof_thread_state {
@@ -198,6 +272,9 @@ enum selfprof_thread_state {
 #define SELFPROF_SAMPLE_STATE(bits) (((bits) >> 3) & 3) /* enum selfprof_thread_state */
 #define SELFPROF_SAMPLE_BITS(walk_end, state) ((unsigned)(walk_end) | (unsigned)(state) << 3)
 #define SELFPROF_SAMPLE_TICK (1u << 5)      /* taken on the kernel's tick, not by a perf event */
-#define SELFPROF_SAMPLE_RECOVERED (1u << 6) /* a frame pointer was recovered from the stack, and checked */
+#define SELFPROF_SAMPLE_RECOVERED (1u << 6) /* a frame was found without its unwind data, and checked */
+#define SELFPROF_SAMPLE_GUESSED (1u << 7)   /* one was found so, and could not be checked */
+/* No earlier dump states this wait, by WAITING or otherwise, so it counts from before this dump's start. */
+#define SELFPROF_SAMPLE_UNSTATED (1u << 8)
 
 #endif

@@ -21,10 +21,10 @@ CANNOT_RUN = {
     r"\b(f?exec[lv]p?e?|posix_spawnp?|system|popen)\(": "the emulator cannot exec an emulated program",
     r"RLIMIT_AS": "the emulator ignores limits on address space",
     r"/proc/self/task": "the emulator has a thread of its own",
+    r"mq_notify": "the emulator dies when the child of a process with threads starts one",
+    r"setitimer|si_errno": "the emulator holds signals out of sigpending's sight, and clears si_errno",
     r"sig <= SIGRTMAX": "the emulator dies of some signals that its program handles",
 }
-# These are run, but their profiles would need samples between the kernel's ticks.
-FINER_THAN_TICKS = {"lockstep", "short_threads", "thread_endings"}
 
 
 def compare(name, folder, flags=(SIGNED,), cpu="max,pauth-impdef=on", **settings):
@@ -33,15 +33,14 @@ def compare(name, folder, flags=(SIGNED,), cpu="max,pauth-impdef=on", **settings
     host = hostrun.build(source, folder, "aarch64-linux-gnu-", flags)
     # With the search path, the dump names libraries where the native command can find them.
     emulator = [need("qemu-aarch64"), "-cpu", cpu, "-L", SYSTEM, "-E", f"LD_LIBRARY_PATH={SYSTEM}/lib"]
-    env = dict(pair.split("=", 1) for pair in hostrun.directives(source, "env"))
+    env = hostrun.environment(source)
     bare = run([*emulator, host], cwd=folder, env=env, check=False)
     assert bare.returncode != hostrun.REQUIRE_FAILED, f"the host fails on its own: {bare.stdout}"
     for variable, value in (preload(profile, **settings) | {"LD_PRELOAD": LIBRARY}).items():
         emulator += ["-E", f"{variable}={value}"]
     profiled = run([*emulator, host], cwd=folder, env=env, check=False)
     assert (profiled.stdout, profiled.returncode) == (bare.stdout, bare.returncode), profiled.stderr
-    if name not in FINER_THAN_TICKS:
-        hostrun.check_profile(source, profile)
+    hostrun.check_profile(source, profile, slack=0.25, ticks=True)
     return profile
 
 

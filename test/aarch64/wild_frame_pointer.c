@@ -1,5 +1,5 @@
 /* Code with no unwind data, whose x29 leads to memory that cannot be read. */
-// expect: ^\[incomplete\];astray = 200
+// expect: ^[^[].*;run;astray = 200
 #include "host.h"
 
 #include <sys/mman.h>

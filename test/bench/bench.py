@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import assembly
 import costs
 import growth
 import programs
@@ -26,6 +27,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "handler": ("Time in the handler", programs.handler),
     "syscalls": ("System calls", growth.syscalls),
     "programs": ("Whole programs", programs.programs),
+    "assembly": ("Hand-written assembly", assembly.assembly),
     "accuracy": ("Accuracy", programs.accuracy),
     "redis": ("redis-server under load", programs.redis),
     "memory": ("Memory", growth.memory),

@@ -45,7 +45,7 @@ def large(session: Session) -> None:
     seconds, megabytes = {}, {}
     for samples in (10**6, 10**7):
         with scratch() as folder:
-            output(sys.executable, "-B", ROOT / "test/dumps.py", folder, samples)
+            output(sys.executable, "-B", ROOT / "test/support/dumps.py", folder, samples)
             found = [launch([Command([TOOL, "report", folder])], folder)[0] for _ in range(session.rounds(3))]
         seconds[samples] = [each["ns"] / 1e9 for each in found]
         megabytes[samples] = [each["peak_kb"] / 1024 for each in found]

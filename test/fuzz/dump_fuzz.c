@@ -1,5 +1,5 @@
 /* Any bytes, as a dump, through the reader, the profile and the commands' own views. */
-#include "cli/commands.h"
+#include "commands/commands.h"
 #include "dump/dump.h"
 #include <stddef.h>
 #include <stdio.h>

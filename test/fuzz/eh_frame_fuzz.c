@@ -1,12 +1,12 @@
 /* The input is .eh_frame_hdr followed by .eh_frame. Nothing outside it may be read. */
-#include "unwind/stepper.h"
+#include "common/unwind/stepper.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	uintptr_t start = (uintptr_t)data, stack[64] = {0};
 	struct eh_frame table;
 
-	eh_frame_open(&table, start, start, start + size);
+	eh_frame_open(&own_space, &table, start, start, start + size);
 	for (size_t row = 0; row < table.count && row < 4; row++) {
 		int32_t function;
 
@@ -16,10 +16,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			struct memory memory;
 			struct cfi cfi;
 
-			if (eh_frame_find(&table, start + function + offset, &cfi) != CFI_FOUND)
+			if (eh_frame_find(&own_space, &table, start + function + offset, &cfi) != CFI_FOUND)
 				continue;
 			registers.value[ARCH_SP] = registers.value[ARCH_FP] = (uintptr_t)&stack[32];
-			memory_start(&memory, (struct stack_range){(uintptr_t)stack, (uintptr_t)(stack + 64)},
+			memory_start(&memory, &own_space,
+			             (struct stack_range){(uintptr_t)stack, (uintptr_t)(stack + 64)},
 			             registers.value[ARCH_SP]);
 			step_by_row(&registers, &cfi.row, &memory);
 		}

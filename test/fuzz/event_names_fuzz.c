@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "../unit/fake_sys.h"
-#include "event/kinds.h"
+#include "common/event/kinds.h"
 
 /* libpfm4's parser is not ours, and loading it would take nearly all of the time. */
 int vendor_find(const char *name, struct event_spec *spec, struct why why)

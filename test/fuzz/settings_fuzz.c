@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "settings/settings.h"
+#include "common/settings/settings.h"
 
 static void check_complaint(const char *message, void *context)
 {

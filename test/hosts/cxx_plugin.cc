@@ -1,7 +1,7 @@
 // A host that links no C++ runtime loads one: its exceptions bind to libgcc's unwinder, as they do bare.
 // library: libthrower.so -DLIBRARY
 // flags: -Wl,--as-needed -fno-exceptions
-// expect: main;thrower >= 200
+// expect: main;thrower = 300
 #include "host.h"
 #include <dlfcn.h>
 #ifdef LIBRARY

@@ -1,5 +1,6 @@
 // launcher: perf_event_open is punished with death, as under systemd's SystemCallFilter=@system-service.
 // expect: work;burn = 400
+// ticks: it has no perf events
 #include "host.h"
 
 #include "filters.h"

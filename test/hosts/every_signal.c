@@ -1,5 +1,5 @@
 // Each signal in turn is blocked, sent, waited for, handled and ignored; the host prints all that it sees.
-// expect: try_signal;work;burn >= 80
+// expect: try_signal;work;burn = 108..140
 #include "host.h"
 static volatile sig_atomic_t handled, blocked_inside;
 NAMED void work(void)

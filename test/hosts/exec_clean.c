@@ -1,5 +1,7 @@
 // Children exec with an empty environment, so no handler awaits a late overflow signal.
 // env: SELFPROF_FREQ=10000
+// expect: main;burn >= 40
+// fine: each child works for 200 us
 #include "host.h"
 int main(void)
 {

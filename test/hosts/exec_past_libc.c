@@ -1,6 +1,7 @@
 // Children exec by a system call of their own, as Go does, with their event still open: none dies of it.
 // only: x86_64
 // env: SELFPROF_FREQ=20000
+// expect: ^_start;.*main;(fork|status_of) >= 10
 #include "host.h"
 #include <sys/syscall.h>
 int main(void)

@@ -1,5 +1,6 @@
 // launcher: the soft descriptor limit is 1024; 600 threads must leave the host its 900 files.
-// expect: worker;burn >= 450
+// expect: worker;burn = 540..690
+// fine: each thread works for 1 ms
 #include "host.h"
 static pthread_barrier_t gate;
 NAMED void *worker(void *p)

@@ -1,5 +1,6 @@
 // launcher: few signals may be queued, and each timer takes one; the host's threads leave it room for its own.
-// expect: worker;burn >= 400
+// expect: worker;burn = 440..580
+// fine: each thread works for 1 ms
 #include "host.h"
 #define THREADS 500
 static pthread_barrier_t barrier;

@@ -1,5 +1,7 @@
 // However a program is started, it gets the mask and ignored signals that the host set, and nothing pending.
 // env: SELFPROF_FREQ=10000
+// expect: main;(start_each_way;)?burn >= 9
+// fine: each burn is shorter than a tick
 #include "host.h"
 #include <spawn.h>
 static char *show[] = {"grep", "-E", "^(Sig|Shd)(Pnd|Blk|Ign)", "/proc/self/status", NULL}, *bare[] = {NULL};

@@ -1,5 +1,7 @@
 // The host starts to use SIGIO, on the number that other threads' events had, and gets none of theirs.
 // repeat: 5
+// expect: worker;burn = 72..92
+// fine: each burn is a few ticks
 #include "host.h"
 #include <semaphore.h>
 #define THREADS 4

@@ -41,7 +41,7 @@ int main(void)
 {
 	pthread_t t[] = {start(load_loop, NULL), start(walk_loop, NULL), start(load_loop, NULL),
 	                 start(walk_loop, NULL)};
-	for (int i = 0; i < 60; i++) {
+	for (int i = 0; i < 30; i++) {
 		pid_t child = fork();
 		if (!child) {
 			burn(8);

@@ -1,6 +1,7 @@
 // The host locks all its memory, and then fills most of its limit with threads and a buffer.
 // only: x86_64
 // expect: worker;burn = 400
+// fine: forty threads share the CPUs for a few ticks each
 #include "host.h"
 #include <sys/mman.h>
 #define THREADS 40

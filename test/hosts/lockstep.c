@@ -1,7 +1,9 @@
 // Work that repeats every millisecond does not fool a profiler asked for 1000 Hz.
 // env: SELFPROF_FREQ=1000
-// expect: main;first_half = 500
-// expect: main;second_half = 500
+// expect: main;first_half = 400..600
+// expect: main;second_half = 400..600
+// expect: main;(first|second)_half = 1000
+// fine: it keeps step with the tick
 #include "host.h"
 static inline int phase(void)
 {

@@ -1,6 +1,6 @@
 // The host uses up its address space, then starts a thread on a stack of its own and works on.
 // env: SELFPROF_FREQ=10000
-// expect: main;work;burn >= 10
+// expect: main;work;burn >= 190
 #include "host.h"
 #include <sys/mman.h>
 static char stack[1 << 18] __attribute__((aligned(4096)));

@@ -1,5 +1,6 @@
 // launcher: perf_event_open is refused, as in a default container; a profile still comes.
 // expect: main;work;burn = 500
+// ticks: it has no perf events
 #include "host.h"
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -1,5 +1,6 @@
 // launcher: no file may grow past 4 KiB; the host runs to its end all the same.
 // env: SELFPROF_FREQ=10000
+// expect: main;wander >= 1
 #include "host.h"
 NAMED int wander(unsigned path)
 {

@@ -1,6 +1,6 @@
 // The host brings its own getenv and malloc, as shells and allocators do; neither may be called early or re-entered.
 // flags: -rdynamic -fno-builtin
-// expect: worker;.*malloc;burn >= 240
+// expect: worker;.*malloc;burn = 300
 #include "host.h"
 static int ready;
 static __thread int inside;

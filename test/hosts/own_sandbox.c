@@ -1,5 +1,6 @@
 // The host forbids itself perf events, and later all but three calls: it is sampled for as long as it can be.
 // expect: without_perf;burn = 300
+// ticks: its thread has no perf event
 #include "host.h"
 
 #include "filters.h"

@@ -1,6 +1,6 @@
 // Seeded random changes of the signal mask, through old and new calls, read back as they would bare.
 // flags: -Wno-deprecated-declarations
-// expect: main;work;burn >= 150
+// expect: main;work;burn >= 185
 #include "host.h"
 #include <sys/syscall.h>
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"

@@ -1,4 +1,6 @@
 // The host closes standard input and opens it again, as the lowest free descriptor, while threads start.
+// expect: main;burn >= 24
+// expect: main;(open|close) >= 10
 #include "host.h"
 static int stop;
 static void *brief(void *p)

@@ -1,9 +1,9 @@
 // The host puts its own file over every descriptor, through libc and past it, while threads start: the file stays empty.
 // env: SELFPROF_FREQ=10000
-// flags: -I$ROOT/preload
+// flags: -I$ROOT
 // expect: after_libc;burn = 300
 // expect: after_kernel;burn = 300
-#include "base/sys.h"
+#include "common/base/sys.h"
 #include "host.h"
 #include <sys/stat.h>
 static volatile int done;

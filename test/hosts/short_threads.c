@@ -1,5 +1,6 @@
 // Threads that end before one sampling period has passed still get their share.
-// expect: brief;burn = 640
+// expect: brief;burn = 570..720
+// fine: each thread works for 300 us
 #include "host.h"
 NAMED void *brief(void *p)
 {

@@ -1,5 +1,7 @@
 // A SIGIO that every thread has blocked waits to be taken, though threads are just starting and ending.
 // env: SELFPROF_FREQ=20000
+// expect: main;burn >= 60
+// fine: each child works for under 1 ms
 #include "host.h"
 static void *brief(void *p)
 {

@@ -1,6 +1,6 @@
 // The host's own descriptor signals with si_fd, on the very number that the profiler's event had.
 // env: SELFPROF_FREQ=10000
-// expect: work;burn >= 130
+// expect: work;burn >= 170
 #include "host.h"
 static volatile sig_atomic_t seen, strange;
 static int ends[2];

@@ -1,5 +1,5 @@
 // Calls that SA_RESTART does not restart are never cut short.
-// expect: work;burn >= 200
+// expect: work;burn >= 300
 #include "host.h"
 #include <poll.h>
 #include <sys/select.h>

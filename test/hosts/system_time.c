@@ -1,6 +1,7 @@
 // Time in system calls is charged to the stack that made them.
 // expect: main;in_kernel = 400
 // expect: main;in_user = 400
+// ticks: half of its time is system time
 #include "host.h"
 static char buffer[1 << 20];
 NAMED void in_kernel(int fd)

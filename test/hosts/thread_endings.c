@@ -1,6 +1,7 @@
 // Threads with the smallest stacks return, exit or are cancelled, and leave no descriptor, timer or mapping.
-// expect: ending;burn >= 400
-// expect: destructor;burn >= 100
+// expect: ending;burn = 540..680
+// expect: destructor;burn = 125..190
+// fine: each thread works for 2 ms
 #include "host.h"
 #include <dirent.h>
 #include <limits.h>

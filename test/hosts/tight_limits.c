@@ -1,5 +1,6 @@
 // launcher: 16 descriptors and no locked memory; the host has every descriptor, and a profile.
 // expect: worker;burn = 400
+// ticks: it has no room for perf events
 #include "host.h"
 NAMED void *worker(void *p)
 {

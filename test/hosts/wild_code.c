@@ -1,6 +1,6 @@
 // Generated code has no unwind data and holds garbage in its frame pointer: the time is kept.
 // only: x86_64
-// expect: . >= 330
+// expect: . = 400
 #include "host.h"
 #include <sys/mman.h>
 int main(void)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import ROOT, need, run
+from probes import need_perf
 
 QUERY = "with n(i) as (select 1 union all select i + 1 from n where i < 1500000) select sum(i) from n"
 ANSWER = "1125000750000\n"
@@ -99,10 +100,8 @@ def test_an_api_example_builds_through_pkg_config(prefix, tmp_path):
     assert "[libselfprof.so.0]" in run(["readelf", "-d", tmp_path / "a.out"]).stdout
     # The package relies on the loader's own path.
     search = {"LD_LIBRARY_PATH": folder if prefix.name == "usr" else ""}
-    done = run([tmp_path / "a.out"], env=search, check=False)
-    if done.stderr.startswith("cannot open task-clock"):
-        pytest.skip(done.stderr)
-    assert done.stdout.startswith("3 overflows"), done.stderr
+    need_perf()
+    assert run([tmp_path / "a.out"], env=search).stdout.startswith("3 overflows")
 
 
 def test_the_package_depends_on_all_that_it_links_or_loads(package, from_package):

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
-#include "base/process.h"
-#include "unwind/loaded.h"
-#include "unwind/walk.h"
+#include "common/base/process.h"
+#include "common/unwind/loaded.h"
+#include "common/unwind/walk.h"
 
 #define DEPTH 4096
 
@@ -26,6 +26,20 @@ static void describe(const struct walk *ours, const struct walk *theirs)
 	         "after %s+%#lx: %u frames ending %d, libunwind %u ending %d",
 	         module->path ? module->path : "", walk_frame_address(last) - module->bias, ours->count,
 	         ours->end, theirs->count, theirs->end);
+}
+
+/* An exception ends in `pop %rcx; jmp *%rcx`, where the unwind data calls a landing pad the return address.
+ * It follows no call, so the library marks the stack incomplete, and libunwind makes up a short one. */
+static bool jumps_to_landing_pad(const ucontext_t *context)
+{
+#ifdef __x86_64__
+	const char *pc = (const char *)context->uc_mcontext.gregs[REG_RIP];
+
+	return memcmp(pc, "\xff\xe1", 2) == 0 && pc[-1] == 0x59;
+#else
+	(void)context;
+	return false;
+#endif
 }
 
 static void on_tick(int signal, siginfo_t *info, void *context)
@@ -51,7 +65,7 @@ static void on_tick(int signal, siginfo_t *info, void *context)
 	whole += theirs.end == SELFPROF_WALK_WHOLE;
 	if ((ours.count != theirs.count || ours.end != theirs.end ||
 	     memcmp(our_frames, their_frames, ours.count * sizeof *our_frames) != 0) &&
-	    !different++)
+	    !jumps_to_landing_pad(context) && !different++)
 		describe(&ours, &theirs);
 	setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL);
 }

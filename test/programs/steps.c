@@ -6,6 +6,7 @@
 #endif
 #include "host.h"
 
+#include <dirent.h>
 #include <poll.h>
 #include <sched.h>
 #include <selfprof/profile.h>
@@ -93,6 +94,37 @@ STEP(touch)
 	return 0;
 }
 
+NAMED static void poke_odd(volatile char *page, long path);
+
+/* Each path gives a stack of its own. */
+NAMED static void poke(volatile char *page, long path)
+{
+	if (path > 1)
+		(path & 1 ? poke_odd : poke)(page, path / 2);
+	else
+		*page = 1;
+}
+
+NAMED static void poke_odd(volatile char *page, long path)
+{
+	poke(page, path);
+}
+
+/* Takes that many page faults, 100 us apart. */
+STEP(touch_slowly)
+{
+	size_t size = getpagesize();
+	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (long i = number(value); i > 0; i--) {
+		poke(page, i);
+		madvise(page, size, MADV_DONTNEED);
+		for (double end = ms_on(CLOCK_MONOTONIC) + 0.1; ms_on(CLOCK_MONOTONIC) < end;) {
+		}
+	}
+	return 0;
+}
+
 STEP(nap)
 {
 	REQUIRE(usleep(number(value) * 1000) == 0);
@@ -165,12 +197,17 @@ STEP(shell)
 	return system(value);
 }
 
+/* Not by stat, for which the library's thread makes way. */
 STEP(threads)
 {
-	struct stat tasks;
+	DIR *tasks = opendir("/proc/self/task");
+	long count = 0;
 
-	REQUIRE(stat("/proc/self/task", &tasks) == 0);
-	return (long)tasks.st_nlink - 2;
+	REQUIRE(tasks);
+	for (struct dirent *task; (task = readdir(tasks));)
+		count += task->d_name[0] != '.';
+	closedir(tasks);
+	return count;
 }
 
 STEP(resident)
@@ -262,7 +299,7 @@ static const struct {
 	ROW(first), ROW(second), ROW(third), ROW(varied), ROW(busy), ROW(busy_again), ROW(touch), ROW(nap),
 	ROW(polls), ROW(nap_under_alloca), ROW(lock), ROW(unlock), ROW(thread), ROW(spawn), ROW(join), ROW(meet),
 	ROW(child), ROW(shell), ROW(threads), ROW(resident), ROW(catch), ROW(signals), ROW(forbid),
-	ROW(label_without_calls),
+	ROW(label_without_calls), ROW(touch_slowly),
 };
 /* clang-format on */
 

@@ -2,13 +2,14 @@
 #include "events.h"
 
 #include <linux/filter.h>
+#include <linux/hw_breakpoint.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "event/api/internal.h"
-#include "event/kinds.h"
+#include "api/event/internal.h"
+#include "common/event/kinds.h"
 
 /* The test's own code and stack fault too. */
 #define assert_faults(count, caused) assert_in_range(count, caused, (caused) + 80)
@@ -56,7 +57,12 @@ static void a_watchpoint_on_1000_writes_counts_1000(void **state)
 
 	(void)state;
 	snprintf(name, sizeof(name), "mem:%p/8:w", (void *)&watched);
-	need_event(name);
+	need_from_kernel("watchpoint",
+	                 (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
+	                                          .bp_type = HW_BREAKPOINT_W,
+	                                          .bp_addr = (uintptr_t)&watched,
+	                                          .bp_len = HW_BREAKPOINT_LEN_8},
+	                 -1);
 
 	struct selfprof_event *event = must_open(name, NULL);
 
@@ -69,16 +75,16 @@ static void a_watchpoint_on_1000_writes_counts_1000(void **state)
 
 static void a_hardware_counter_counts_a_known_loop(void **state)
 {
+	struct perf_event_attr counter = {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS};
+
 	(void)state;
-	need_event("instructions");
+	need_from_kernel("hardware counter", counter, -1);
 
 	struct selfprof_event *event = must_open("instructions", NULL);
 
 	selfprof_event_enable(event);
 	for (int i = 0; i < 100000000; i++)
 		__asm__ volatile("");
-	if (count_of(event).time_running == 0)
-		SKIP("the counter was never scheduled");
 	assert_in_range(count_of(event).scaled, 10000000, 3000000000);
 	selfprof_event_close(event);
 }
@@ -177,13 +183,14 @@ static void a_process_is_all_its_threads_and_inheriting_adds_later_ones(void **s
 static void a_whole_cpu_counts_other_tasks_too(void **state)
 {
 	SELFPROF_OPTS(selfprof_event_opts, opts, .flags = SELFPROF_EVENT_WHOLE_CPU);
-	struct selfprof_event *event = selfprof_event_open("page-faults", &opts);
+	struct perf_event_attr faults = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS};
 	struct worker worker;
 
 	(void)state;
-	if (!event && errno != EINVAL)
-		SKIP(selfprof_event_error());
-	assert_non_null(event);
+	need_from_kernel("event on a whole CPU", faults, sched_getcpu());
+
+	struct selfprof_event *event = must_open("page-faults", &opts);
+
 	assert_int_equal(selfprof_event_fd_count(event), sysconf(_SC_NPROCESSORS_ONLN));
 	selfprof_event_enable(event);
 	worker_start(&worker, 5000);
@@ -283,7 +290,7 @@ static void a_failed_open_says_why_and_leaks_nothing(void **state)
 	struct rlimit limit;
 
 	(void)state;
-	need_event("task-clock");
+	need_perf();
 	expect_refusal("task-clok", NULL, ENOENT, "task-clock");
 	expect_refusal(NULL, NULL, EINVAL, "no event");
 	expect_refusal("wall", NULL, EINVAL, "not a kernel event");
@@ -330,7 +337,7 @@ static void a_seccomp_filter_is_named_as_the_cause(void **state)
 	};
 
 	(void)state;
-	need_event("task-clock");
+	need_perf();
 
 	pid_t child = fork();
 
@@ -352,7 +359,7 @@ static void perf_event_paranoid_is_named_as_the_cause(void **state)
 	(void)state;
 	if (setting)
 		fclose(setting);
-	need_event("task-clock");
+	need_perf();
 	if (level != '2')
 		SKIP("perf_event_paranoid is not 2");
 

@@ -6,8 +6,8 @@
 #include <linux/hw_breakpoint.h>
 #include <string.h>
 
-#include "event/kinds.h"
-#include "event/perf.h"
+#include "common/event/kinds.h"
+#include "common/event/perf.h"
 #include "fake_sys.h"
 
 static char why[512];

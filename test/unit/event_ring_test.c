@@ -243,7 +243,7 @@ static void a_child_that_runs_true_gives_exactly_one_exit_record(void **state)
 	int gate[2], result;
 
 	(void)state;
-	need_event("task-clock");
+	need_perf();
 	assert_int_equal(pipe2(gate, O_CLOEXEC), 0);
 
 	pid_t child = fork();

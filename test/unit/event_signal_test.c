@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "event/api/internal.h"
+#include "api/event/internal.h"
 
 static volatile struct {
 	int in, hup, fd;
@@ -95,7 +95,7 @@ static bool forbid_refresh(void)
 static void on_linux_6_17_a_clocks_limit_holds_without_the_kernels_help(void **state)
 {
 	(void)state;
-	need_event("task-clock");
+	need_perf();
 
 	pid_t child = fork();
 

@@ -7,12 +7,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <selfprof.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -26,18 +28,41 @@
 		}                                                                                    \
 	} while (0)
 
-static inline void need_event(const char *name)
+/* Skips the test unless the kernel opens this event, in user mode, and lets it run. The product is not asked.
+ * A `cpu` other than -1 means all of that CPU's tasks. */
+static inline void need_from_kernel(const char *what, struct perf_event_attr attr, int cpu)
 {
-	struct selfprof_event *event = selfprof_event_open(name, NULL);
+	uint64_t count_and_time_running[2] = {0};
+	char reason[200];
 
-	if (!event && errno != EINVAL)
-		SKIP(selfprof_event_error());
-	selfprof_event_close(event);
+	attr.size = sizeof(attr);
+	attr.exclude_kernel = attr.exclude_hv = 1;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+
+	int fd = (int)syscall(SYS_perf_event_open, &attr, cpu < 0 ? 0 : -1, cpu, -1, 0);
+
+	snprintf(reason, sizeof(reason), "perf_event_open gives no %s here: %s", what,
+	         fd < 0 ? strerror(errno) : "it opens, but is never scheduled");
+	if (fd < 0)
+		SKIP(reason);
+	for (int tries = 0; tries < 10000 && !count_and_time_running[1]; tries++)
+		assert_int_equal(read(fd, count_and_time_running, sizeof(count_and_time_running)),
+		                 sizeof(count_and_time_running));
+	close(fd);
+	if (!count_and_time_running[1])
+		SKIP(reason);
+}
+
+static inline void need_perf(void)
+{
+	struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
+
+	need_from_kernel("task-clock", clock, -1);
 }
 
 static inline struct selfprof_event *must_open(const char *name, const struct selfprof_event_opts *opts)
 {
-	need_event("task-clock");
+	need_perf();
 
 	struct selfprof_event *event = selfprof_event_open(name, opts);
 
@@ -49,7 +74,7 @@ static inline struct selfprof_event *must_open(const char *name, const struct se
 static inline struct selfprof_event_list *must_open_list(const char *names,
                                                          const struct selfprof_event_opts *opts)
 {
-	need_event("task-clock");
+	need_perf();
 
 	struct selfprof_event_list *list = selfprof_event_list_open(names, opts);
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "event/files.h"
+#include "common/event/kernel_files.h"
 
 #define FAKE_PMU "bus/event_source/devices/"
 

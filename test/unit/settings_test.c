@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "base/process.h"
-#include "settings/settings.h"
+#include "common/base/log.h"
+#include "common/base/process.h"
+#include "common/settings/settings.h"
 #include "unit.h"
 
 static char complaint[512];

@@ -1,5 +1,5 @@
 /* The parts of tool/symbols that need no file: names, range tables, perf maps and the seal's bytes. */
-#include "symbols/names.h"
+#include "symbols/linkage.h"
 #include "symbols/perf_map.h"
 #include "symbols/ranges.h"
 #include "symbols/seal.h"
@@ -124,12 +124,14 @@ static const struct symbols_location *random_location(struct store *store, uint6
 	struct symbols_location *location =
 		store_location(store, 1 + unit_random(seed) % 3, 1 + unit_random(seed) % 5);
 
+	location->callee = unit_random(seed) % 4 ? NULL : random_name(store, seed);
 	location->start = offset - unit_random(seed) % 100;
 	location->end = offset + 1 + unit_random(seed) % 100;
 	for (uint32_t i = 0; i < location->count; i++) {
 		location->frames[i].function = random_name(store, seed);
 		location->frames[i].linkage = random_name(store, seed);
 		location->frames[i].file = i % 2 ? NULL : random_name(store, seed);
+		location->frames[i].signature = i % 3 ? NULL : random_name(store, seed);
 		location->frames[i].line = unit_random(seed);
 		location->frames[i].decl_line = unit_random(seed);
 	}

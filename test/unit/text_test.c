@@ -1,5 +1,5 @@
 /* Names stay text, and quantities read as they should. */
-#include "cli/text.h"
+#include "base/readable.h"
 #include "unit.h"
 #include <string.h>
 

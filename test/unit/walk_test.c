@@ -1,10 +1,11 @@
 /* The walk as a function of registers and memory, with no signal involved. */
 #include <execinfo.h>
 
-#include "base/process.h"
+#include "common/base/process.h"
+#include "common/unwind/loaded.h"
+#include "common/unwind/rules.h"
+#include "common/unwind/walk.h"
 #include "unit.h"
-#include "unwind/loaded.h"
-#include "unwind/walk.h"
 
 #define DEPTH 256
 
@@ -54,6 +55,72 @@ static void a_walk_gives_the_return_addresses_that_backtrace_does(void **state)
 	compare_with_libgcc(20, UNWIND_LIBUNWIND);
 }
 
+/* As a recorder outside a process has it: the stack as it was, and nothing by plain loads. */
+static struct {
+	uintptr_t start;
+	uint8_t bytes[8192];
+} snapshot;
+
+static bool copy_from_snapshot(const struct address_space *space, void *to, uintptr_t from, size_t size)
+{
+	(void)space;
+	if (from - snapshot.start > sizeof snapshot.bytes - size)
+		return memory_copy(to, from, size);
+	memcpy(to, snapshot.bytes + (from - snapshot.start), size);
+	return true;
+}
+
+__attribute__((noinline)) static struct walk take_snapshot(int more_frames, struct registers *registers)
+{
+	ucontext_t context;
+
+	if (more_frames) {
+		struct walk walk = take_snapshot(more_frames - 1, registers);
+
+		__asm__ volatile("" ::: "memory");
+		return walk;
+	}
+	getcontext(&context);
+	registers_from_context(registers, &context);
+	snapshot.start = registers->value[ARCH_SP] & -(uintptr_t)1024;
+	for (size_t at = 0; at < sizeof snapshot.bytes; at += 1024)
+		memory_copy(snapshot.bytes + at, snapshot.start + at, 1024);
+	return walk_from(registers, (struct stack_range){0}, UNWIND_AUTO);
+}
+
+__attribute__((noinline)) static void overwrite_stack(void)
+{
+	volatile char room[sizeof snapshot.bytes];
+
+	for (size_t i = 0; i < sizeof room; i++)
+		room[i] = 1;
+}
+
+static void another_address_space_is_walked_through_its_reader(void **state)
+{
+	static struct cache_entry rules[1 << RULE_CACHE_BITS][2];
+	walk_frame later_frames[DEPTH];
+	uintptr_t stack_pointers[DEPTH];
+	struct address_space space = own_space_unloading;
+	struct walk later = {
+		.space = &space, .frames = later_frames, .stack_pointers = stack_pointers, .capacity = DEPTH};
+	struct registers registers;
+	struct walk then = take_snapshot(5, &registers);
+
+	(void)state;
+	overwrite_stack();
+	space.copy = copy_from_snapshot;
+	space.rules = rules;
+	walk_stack(&later, &registers);
+	assert_int_equal(later.end, SELFPROF_WALK_WHOLE);
+	assert_true(then.count > 6);
+	assert_int_equal(later.count, then.count);
+	assert_memory_equal(later_frames, frames, then.count * sizeof *frames);
+	assert_int_equal(stack_pointers[0], registers.value[ARCH_SP]);
+	for (unsigned i = 1; i < later.count; i++)
+		assert_true(stack_pointers[i] > stack_pointers[i - 1]);
+}
+
 /* A page of pointers into itself, into code and to nowhere, between two that fault. */
 static void a_stack_of_garbage_ends_the_walk_and_never_faults(void **state)
 {
@@ -91,4 +158,5 @@ static void a_stack_of_garbage_ends_the_walk_and_never_faults(void **state)
 }
 
 UNIT_MAIN(cmocka_unit_test(a_walk_gives_the_return_addresses_that_backtrace_does),
+          cmocka_unit_test(another_address_space_is_walked_through_its_reader),
           cmocka_unit_test(a_stack_of_garbage_ends_the_walk_and_never_faults))

@@ -18,6 +18,7 @@
 #define DUMP_MAX_SIZE (UINT64_C(16) << 30)
 #define DUMP_MAX_SEAL (UINT64_C(512) << 20)
 #define DUMP_MAX_FRAMES (1u << 25)
+#define DUMP_MAX_FUNCTIONS (1u << 23)
 #define DUMP_MAX_THREADS (1u << 23)
 #define DUMP_MAX_LABELS (1u << 23)
 #define DUMP_MAX_MODULES (1u << 20)
@@ -43,12 +44,14 @@ struct dump_process {
 	size_t arguments_size;
 	int64_t rank; /* or -1 */
 	uint32_t uid;
+	uint64_t start_cost_ns, children_before_ns;
 };
 
 struct dump_event {
-	const char *name; /* NULL where the index is not defined */
+	const char *name; /* NULL where the index is not defined, or the source or the unit is not known */
 	enum selfprof_dump_unit unit;
 	enum selfprof_dump_source source;
+	unsigned flags; /* enum selfprof_dump_event_flag */
 	uint64_t period;
 	uint32_t clock; /* for the source WALL; else DUMP_NONE */
 };
@@ -65,14 +68,23 @@ struct dump_module {
 	const uint8_t *build_id;
 	size_t build_id_size;
 	uint64_t bias, start, end, file_size, mtime_ns;
+	uint64_t role; /* enum selfprof_module_role */
 };
 
+struct dump_function {
+	const char *name, *file;
+	uint32_t line;
+};
+
+/* No stack has a frame of an unknown kind: its callees and samples go to its caller. */
 struct dump_frame {
 	uint64_t offset;
-	uint32_t caller; /* DUMP_NONE at the root */
-	uint32_t module; /* DUMP_NONE outside any file */
-	uint32_t depth;  /* 1 at the root; 0 where the frame or one of its callers is not in the file */
-	bool sampled;    /* on the stack of some sample */
+	uint32_t caller;     /* DUMP_NONE at the root */
+	uint32_t module;     /* DUMP_NONE outside any file, and unless it is native */
+	uint32_t function;   /* DUMP_NONE if it is native, or has none */
+	uint32_t depth : 20; /* 1 at the root; 0 where the frame or one of its callers is not in the file */
+	uint32_t kind : 8;   /* enum selfprof_frame_kind */
+	bool sampled : 1;    /* on the stack of some sample */
 };
 
 struct dump_thread {
@@ -90,16 +102,30 @@ struct dump_labels {
 	size_t size;
 };
 
-/* A wait that had not ended is here too, as a sample at header.last_ns. */
+/* A wait that had not ended is here too, as a sample at header.last_ns. One that is SELFPROF_SAMPLE_UNSTATED
+ * may reach back before the dump's start. */
 struct dump_sample {
 	uint64_t time_ns;
 	uint64_t weight;
 	uint32_t frame; /* the innermost, or DUMP_NONE */
 	uint32_t thread;
-	uint32_t labels;  /* or DUMP_NONE */
-	uint16_t syscall; /* number + 1, or 0 */
-	uint8_t event;
-	uint8_t bits; /* SELFPROF_SAMPLE_* */
+	uint32_t labels;       /* or DUMP_NONE */
+	uint32_t bits : 16;    /* SELFPROF_SAMPLE_* */
+	uint32_t syscall : 11; /* number + 1, or 0 */
+	uint32_t event : 5;
+};
+
+/* What a sample names besides its stack. Most name nothing, so these are kept apart, in the samples' order.
+ */
+struct dump_subject {
+	uint64_t object, size; /* or 0 */
+	uint32_t other_tid;    /* or 0 */
+	uint32_t sample;
+};
+
+struct dump_release {
+	uint64_t time_ns, object;
+	uint32_t event;
 };
 
 struct dump_mark {
@@ -123,19 +149,27 @@ struct dump {
 	char *damage;
 	bool corrupt; /* bytes were changed, not merely cut off: a caller should need persuading to go on */
 
+	/* What is in the file and not known to this reader, each as a phrase: "records of type 200". */
+	GPtrArray *unknowns;
+
 	struct dump_process process;
 	struct dump_event events[SELFPROF_DUMP_MAX_EVENTS];
 	struct dump_counter counters[SELFPROF_DUMP_MAX_COUNTERS];
 	struct dump_module *modules;
+	struct dump_function *functions;
 	struct dump_frame *frames;
 	struct dump_thread *threads;
 	struct dump_labels *labels;
 	struct dump_sample *samples;
+	struct dump_subject *subjects;
+	struct dump_release *releases;
 	struct dump_mark *marks;
+	struct dump_mark *titles; /* of the process, so with no thread */
+	size_t title_count;
 	struct dump_reading *readings;
 	const char **notes;
-	size_t module_count, frame_count, thread_count, labels_count, sample_count, mark_count, reading_count,
-		note_count;
+	size_t module_count, function_count, frame_count, thread_count, labels_count, sample_count,
+		subject_count, release_count, mark_count, reading_count, note_count;
 
 	uint8_t *seal; /* the bytes at header.seal_offset, unchecked, or NULL */
 	size_t seal_size;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+G_STATIC_ASSERT(sizeof(struct selfprof_dump_header) == 256);
 
 enum {
 	CHUNK_ALIGNMENT = 16,
@@ -106,10 +107,13 @@ static bool check_header(const struct selfprof_dump_header *header, size_t size,
 	if (header->checksum != selfprof_dump_checksum(SELFPROF_CHECKSUM_START, header,
 	                                               offsetof(struct selfprof_dump_header, checksum)) ||
 	    !header->version || header->header_size < sizeof(*header) ||
-	    header->header_size % CHUNK_ALIGNMENT || header->state > SELFPROF_DUMP_SNAPSHOT ||
+	    header->header_size % CHUNK_ALIGNMENT ||
+	    header->state > (header->version == 1 ? SELFPROF_DUMP_SNAPSHOT : UINT8_MAX) ||
 	    header->end_offset < header->header_size ||
 	    (header->start_ns | header->last_ns | header->cpu_ns | header->handler_ns | header->service_ns |
-	     header->handler_calls | header->lost | header->start_realtime_ns) >>
+	     header->handler_calls | header->lost | header->start_realtime_ns | header->process_cpu_ns |
+	     header->children_cpu_ns | header->reaped_ns | header->reaped_user_ns |
+	     header->reaped_system_ns) >>
 	            62)
 		return refuse(error, bad, path,
 		              "is damaged: its header fails its check; copy or record it again");
@@ -307,6 +311,7 @@ struct dump *dump_read_fd(int fd, const char *path, GError **error)
 
 	dump->path = g_strdup(path);
 	dump->strings = g_string_chunk_new(4096);
+	dump->unknowns = g_ptr_array_new_with_free_func(g_free);
 	good = read_header(fd, path, &dump->header, &dump->live, error);
 	if (good && (fstat(fd, &status) || !S_ISREG(status.st_mode)))
 		good = refuse(error, DUMP_ERROR_BAD, path, "is not a regular file");
@@ -338,11 +343,16 @@ void dump_free(struct dump *dump)
 	g_free(dump->path);
 	g_free(dump->damage);
 	g_free(dump->modules);
+	g_ptr_array_unref(dump->unknowns);
+	g_free(dump->functions);
 	g_free(dump->frames);
 	g_free(dump->threads);
 	g_free(dump->labels);
 	g_free(dump->samples);
+	g_free(dump->subjects);
+	g_free(dump->releases);
 	g_free(dump->marks);
+	g_free(dump->titles);
 	g_free(dump->readings);
 	g_free((void *)dump->notes);
 	g_free(dump->seal);

@@ -1,7 +1,7 @@
 /* Groups samples by giving their stacks a new root, which every view of stacks then shows. */
-#include "cli/cli.h"
-#include "profile/filter.h"
-#include "profile/loader.h"
+#include "base/cli.h"
+#include "profile/loading.h"
+#include "profile/sample_filter.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -66,13 +66,33 @@ static bool parse_grouping(struct profile *profile, const char *text, struct gro
 	return cli_set_error(error, "cannot group by \"%s\"; try " GROUP_NAMES, text);
 }
 
+/* The innermost frame's module, or what stands for one. Each name has one address. */
+static const char *module_name_of(const struct profile *profile, const struct profile_sample *sample)
+{
+	uint32_t location = profile->stacks[sample->stack].location;
+	const struct function *function = &profile->functions[profile_function_at(profile, location)];
+
+	switch (function->kind) {
+	case FUNCTION_CODE:
+		return profile->modules[profile->locations[location].module].name;
+	case FUNCTION_PHASE:
+		return function->name;
+	case FUNCTION_INTERPRETED:
+		return "[interpreted]";
+	case FUNCTION_KERNEL:
+		return "[kernel]";
+	default:
+		return "[unknown]";
+	}
+}
+
 /* Samples with one key are in one group. */
 static uint64_t key_of(const struct profile *profile, const struct grouping *grouping,
-                       const struct sample *sample)
+                       const struct profile_sample *sample)
 {
 	switch (grouping->kind) {
 	case BY_MODULE:
-		return profile->locations[profile->stacks[sample->stack].location].module;
+		return (uintptr_t)module_name_of(profile, sample);
 	case BY_STATE:
 		return sample->activity;
 	case BY_LABEL:
@@ -107,10 +127,10 @@ static char *name_time(uint64_t step, uint64_t step_ns)
 }
 
 static char *name_of(const struct profile *profile, const struct grouping *grouping,
-                     const struct sample *sample, uint64_t key)
+                     const struct profile_sample *sample, uint64_t key)
 {
-	const struct thread *thread = &profile->threads[sample->thread];
-	const struct process *process = &profile->processes[thread->process];
+	const struct profile_thread *thread = &profile->threads[sample->thread];
+	const struct profile_process *process = &profile->processes[thread->process];
 	const struct activity *activity = &profile->activities[sample->activity];
 	const char *on = grouping->many_hosts ? " on " : "",
 		   *host = grouping->many_hosts ? process->host : "";
@@ -130,7 +150,7 @@ static char *name_of(const struct profile *profile, const struct grouping *group
 	case BY_HOST:
 		return g_strdup(process->host);
 	case BY_MODULE:
-		return g_strdup(key == PROFILE_NONE ? "[unknown]" : profile->modules[key].name);
+		return g_strdup(module_name_of(profile, sample));
 	case BY_STATE:
 		return activity->state == SELFPROF_STATE_BLOCKED
 		               ? g_strconcat("blocked: ", wait_kind_name(activity->kind), NULL)
@@ -146,10 +166,10 @@ static char *name_of(const struct profile *profile, const struct grouping *group
 static void split_waits(struct profile *profile, uint64_t step_ns)
 {
 	for (size_t i = 0, count = profile->sample_count; i < count; i++) {
-		struct sample wait = profile->samples[i];
+		struct profile_sample wait = profile->samples[i];
 		uint64_t start_ns = MAX(subtract_or_zero(wait.time_ns, wait.weight), profile->from_ns);
 
-		if (profile->events[wait.event].source != SELFPROF_SOURCE_WALL)
+		if (!profile->events[wait.event].measure->spans)
 			continue;
 		for (wait.time_ns = (start_ns / step_ns + 1) * step_ns;
 		     wait.time_ns < profile->samples[i].time_ns; wait.time_ns += step_ns) {
@@ -192,7 +212,7 @@ static void apply(struct profile *profile, const struct grouping *grouping)
 	if (grouping->kind == BY_TIME)
 		split_waits(profile, grouping->step_ns);
 	for (size_t i = 0; i < profile->sample_count; i++) {
-		struct sample *sample = &profile->samples[i];
+		struct profile_sample *sample = &profile->samples[i];
 		uint64_t key = key_of(profile, grouping, sample);
 		uint32_t root = index_map_get(roots, key);
 

@@ -1,7 +1,9 @@
 /* A thread is idle if it spent nearly all its life blocked in one place, and that place is a wait for
- * work: a condition variable or a semaphore, or wherever a whole pool sits. A wait for a mutex never is. */
+ * work: a condition variable or a semaphore, or wherever a whole pool sits. A wait for a mutex never is.
+ * idle_processes.c has the rules that look at whole processes. */
 #include "profile/idle.h"
 #include "base/containers.h"
+#include "profile/idle_processes.h"
 #include <string.h>
 
 enum { SMALLEST_POOL = 4, PLACE_DEPTH = 6, UNWOKEN_SAMPLES = 3 };
@@ -10,7 +12,7 @@ enum { SMALLEST_POOL = 4, PLACE_DEPTH = 6, UNWOKEN_SAMPLES = 3 };
 
 struct parked {
 	uint64_t place;
-	const struct sample *example; /* NULL if the thread was never blocked */
+	const struct profile_sample *example; /* NULL if the thread was never blocked */
 	uint64_t votes;
 	struct amount there;
 	uint64_t life_ns;
@@ -19,10 +21,11 @@ struct parked {
 
 struct idle {
 	struct parked *threads;
+	struct idle_processes *processes;
 };
 
 /* Only the innermost frames count, since grouping gives each thread's stacks a root of their own. */
-static uint64_t place_of(const struct profile *profile, const struct sample *sample)
+static uint64_t place_of(const struct profile *profile, const struct profile_sample *sample)
 {
 	uint64_t place = sample->activity;
 	uint32_t at = sample->stack;
@@ -34,7 +37,7 @@ static uint64_t place_of(const struct profile *profile, const struct sample *sam
 	return place;
 }
 
-static bool is_blocked(const struct sample *sample)
+static bool is_blocked(const struct profile_sample *sample)
 {
 	return SELFPROF_SAMPLE_STATE(sample->bits) == SELFPROF_STATE_BLOCKED;
 }
@@ -42,9 +45,9 @@ static bool is_blocked(const struct sample *sample)
 /* A weighted majority vote finds the only place that can have most of a thread's time. */
 static void find_places(const struct profile *profile, uint32_t event, struct parked *threads)
 {
-	const struct sample *end = profile->samples + profile->sample_count;
+	const struct profile_sample *end = profile->samples + profile->sample_count;
 
-	for (const struct sample *sample = profile->samples; sample < end; sample++) {
+	for (const struct profile_sample *sample = profile->samples; sample < end; sample++) {
 		struct parked *thread = &threads[sample->thread];
 
 		if (!view_includes(profile, event, sample))
@@ -62,7 +65,7 @@ static void find_places(const struct profile *profile, uint32_t event, struct pa
 			thread->example = sample;
 		}
 	}
-	for (const struct sample *sample = profile->samples; sample < end; sample++)
+	for (const struct profile_sample *sample = profile->samples; sample < end; sample++)
 		if (sample->event == event && is_blocked(sample) &&
 		    threads[sample->thread].place == place_of(profile, sample))
 			amount_add(&threads[sample->thread].there, (struct amount){1, sample->weight});
@@ -96,7 +99,7 @@ static bool waits_for_work(const struct profile *profile, const struct parked *t
 
 struct idle *idle_find(const struct profile *profile, uint32_t event)
 {
-	struct idle *idle = g_new(struct idle, 1);
+	struct idle *idle = g_new0(struct idle, 1);
 	struct parked *threads = idle->threads = g_new0(struct parked, profile->thread_count + 1);
 	g_autoptr(GHashTable) pools = index_map_new(); /* place -> its threads, less one */
 
@@ -110,17 +113,27 @@ struct idle *idle_find(const struct profile *profile, uint32_t event)
 		threads[i].idle =
 			threads[i].idle &&
 			waits_for_work(profile, &threads[i], index_map_get(pools, threads[i].place) + 1);
+	idle->processes = idle_processes_find(profile, event, sample_is_idle, idle);
 	return idle;
+}
+
+struct idle *idle_of_view(const struct view *view)
+{
+	bool wall = view->event != PROFILE_NONE && view->profile->events[view->event].measure->waits;
+
+	return wall && !view->counts_idle ? idle_find(view->profile, view->event) : NULL;
 }
 
 void idle_free(struct idle *idle)
 {
-	if (idle)
-		g_free(idle->threads);
+	if (!idle)
+		return;
+	idle_processes_free(idle->processes);
+	g_free(idle->threads);
 	g_free(idle);
 }
 
-bool sample_is_idle(const struct profile *profile, const struct sample *sample, const void *data)
+bool sample_is_idle(const struct profile *profile, const struct profile_sample *sample, const void *data)
 {
 	const struct activity *activity = &profile->activities[sample->activity];
 	const struct idle *idle = data;
@@ -129,11 +142,13 @@ bool sample_is_idle(const struct profile *profile, const struct sample *sample, 
 		return false;
 	if (activity->kind == WAIT_CHILD && g_str_has_prefix(activity->syscall, "futex"))
 		return true;
+	if (idle->processes && idle_processes_include(profile, idle->processes, sample))
+		return true;
 	return idle->threads[sample->thread].idle &&
 	       idle->threads[sample->thread].place == place_of(profile, sample);
 }
 
-bool sample_is_not_idle(const struct profile *profile, const struct sample *sample, const void *idle)
+bool sample_is_not_idle(const struct profile *profile, const struct profile_sample *sample, const void *idle)
 {
 	return !sample_is_idle(profile, sample, idle);
 }

@@ -1,8 +1,10 @@
 /* From the input options to a view. */
 #include "profile/input.h"
-#include "cli/cli.h"
-#include "cli/text.h"
-#include "profile/filter.h"
+#include "base/cli.h"
+#include "base/readable.h"
+#include "profile/name_folding.h"
+#include "profile/ownership.h"
+#include "profile/sample_filter.h"
 #include <string.h>
 
 enum { MOST_WARNINGS = 10 };
@@ -22,10 +24,19 @@ const GOptionEntry *input_entries(struct input_options *options)
 		{"thread", 0, 0, many, &options->threads, "keep only this thread; * is a wildcard",
 	         "TID|NAME"},
 		{"process", 0, 0, many, &options->processes,
-	         "keep only this process; also rank=N or host=NAME", "PID|NAME"},
+	         "keep only this process, by pid, name or command line; also tree=..., rank=N or host=NAME",
+	         "PID|TEXT"},
 		{"time", 0, 0, one, &options->time,
 	         "keep only this part of the run: 1.5s..3s, 2s.., ..500ms; a bound may be a mark's name",
 	         "FROM..UNTIL"},
+		{"frames", 0, 0, one, &options->frames,
+	         "all; mine for your own, and what they call directly; script to leave an interpreter's out",
+	         "WHICH"},
+		{"mine", 0, 0, many, &options->mine,
+	         "say which code is yours, by function, source file or module", "REGEX"},
+		{"hide", 0, 0, many, &options->hide,
+	         "leave out matching frames; their time goes to the caller", "REGEX"},
+		{"show", 0, 0, many, &options->show, "leave out all other frames", "REGEX"},
 		{"no-inline", 0, 0, G_OPTION_ARG_NONE, &options->no_inline,
 	         "count inlined code as its caller's", NULL},
 		{"symfs", 0, 0, one, &options->symfs,
@@ -43,12 +54,14 @@ const GOptionEntry *input_entries(struct input_options *options)
 void input_options_clear(struct input_options *options)
 {
 	char **lists[] = {options->labels, options->threads, options->processes,
-	                  options->focus,  options->ignore,  options->by};
+	                  options->focus,  options->ignore,  options->by,
+	                  options->mine,   options->hide,    options->show};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_strfreev(lists[i]);
 	g_free(options->event);
 	g_free(options->time);
+	g_free(options->frames);
 	g_free(options->symfs);
 	g_free(options->entries);
 	*options = (struct input_options){0};
@@ -99,6 +112,30 @@ static bool choose_event(struct view *view, const char *typed, GError **error)
 	                     known->len ? known->str : "none");
 }
 
+static void append_option(GString *text, const char *name, const char *value)
+{
+	g_autofree char *safe = value ? text_safe(value) : NULL;
+	g_autofree char *word = value ? text_shell_word(safe) : NULL;
+
+	if (value)
+		g_string_append_printf(text, " %s %s", name, word);
+}
+
+char *input_reading_options(const struct input_options *options)
+{
+	GString *text;
+
+	if (options->time || options->frames || options->labels || options->threads || options->processes ||
+	    options->focus || options->ignore || options->hide || options->show)
+		return NULL;
+	text = g_string_new(options->salvage ? " --salvage" : "");
+	g_string_append(text, options->no_inline ? " --no-inline" : "");
+	append_option(text, "--symfs", options->symfs);
+	for (char **pattern = options->mine; pattern && *pattern; pattern++)
+		append_option(text, "--mine", *pattern);
+	return g_string_free(text, FALSE);
+}
+
 static bool narrow(struct view *view, const struct input_options *options, GError **error)
 {
 	struct filter filter = {options->labels, options->threads, options->processes,
@@ -106,11 +143,19 @@ static bool narrow(struct view *view, const struct input_options *options, GErro
 	struct profile *profile = view->profile;
 	size_t samples = profile->sample_count;
 
+	if (!ownership_settle(profile, options->mine, error))
+		return false;
+	profile_fold_names(profile);
 	if ((options->event && !choose_event(view, options->event, error)) ||
 	    !profile_filter(profile, &filter, error))
 		return false;
 	if (samples && !profile->sample_count)
 		cli_warn("none of the %s samples passes %s", text_count(samples).text, profile->filter);
+	profile->has_own_code = ownership_is_noticeable(profile, options->mine);
+	if (options->mine && profile->sample_count && !profile->has_own_code)
+		cli_warn("no sample is under code that --mine %s names", options->mine[0]);
+	if (!profile_choose_frames(profile, view->frames, options->hide, options->show, error))
+		return false;
 	if (options->by) {
 		g_autofree char *joined = g_strjoinv(",", options->by);
 
@@ -127,8 +172,11 @@ struct view *view_open(const struct input_options *options, char *const *inputs,
 	struct profile_options loading = {options->symfs, options->no_inline, options->names_only,
 	                                  options->salvage};
 	struct profile *profile;
+	enum frames_choice frames = FRAMES_DEFAULT;
 	struct view *view;
 
+	if (options->frames && !frames_parse(options->frames, &frames, error))
+		return NULL;
 	if (options->symfs && !g_file_test(options->symfs, G_FILE_TEST_IS_DIR)) {
 		cli_set_error(error, "--symfs %s is not a folder", options->symfs);
 		return NULL;
@@ -139,7 +187,10 @@ struct view *view_open(const struct input_options *options, char *const *inputs,
 	warn_of(profile->warnings);
 	view = g_new0(struct view, 1);
 	view->profile = profile;
+	view->frames = frames;
 	view->event = profile->event_count ? 0 : PROFILE_NONE;
+	/* Whoever names a thread or a function wants to see its waits, idle or not. */
+	view->counts_idle = options->threads || options->focus;
 	if (narrow(view, options, error))
 		return view;
 	view_close(view);

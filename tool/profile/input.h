@@ -10,8 +10,8 @@
 #include "profile/view.h"
 
 struct input_options {
-	char *event, *time, *symfs;
-	char **labels, **threads, **processes, **focus, **ignore;
+	char *event, *time, *symfs, *frames;
+	char **labels, **threads, **processes, **focus, **ignore, **mine, **hide, **show;
 	gboolean no_inline, salvage;
 
 	/* Set by the command, not by input_entries. */
@@ -21,9 +21,12 @@ struct input_options {
 	GOptionEntry *entries;
 };
 
-/* --event, --label, --thread, --process, --time, --focus, --ignore, --no-inline, --symfs, --salvage. */
 const GOptionEntry *input_entries(struct input_options *options);
 void input_options_clear(struct input_options *options);
+
+/* The options that say how to read the dumps, --event aside, each after a space and quoted for a shell; NULL
+ * if there are others, which leave something out. To be freed. */
+char *input_reading_options(const struct input_options *options);
 
 /* Loads and filters. `inputs` may be NULL or empty, for the newest run. Warnings about damaged dumps
  * go to standard error; those about symbols are left in the profile, for view_warn or trust_lines. */

@@ -1,14 +1,18 @@
 /* Reads dumps one at a time, in order of their start, into one profile on one time axis. */
-#include "cli/cli.h"
-#include "cli/terminal.h"
-#include "profile/loader.h"
+#include "base/cli.h"
+#include "base/terminal.h"
+#include "common/dump/folder.h"
+#include "dump/sealers.h"
+#include "profile/loading.h"
+#include "profile/name_warnings.h"
+#include "profile/namesakes.h"
 #include "symbols/symbols.h"
 #include <string.h>
 
 /* Two readings of a host's two clocks differ by less than this. */
 #define CLOCK_JITTER_NS INT64_C(20000000)
 
-struct candidate {
+struct dump_candidate {
 	const char *path;
 	struct selfprof_dump_header header;
 	uint64_t to_realtime_ns; /* added to the dump's times */
@@ -39,7 +43,7 @@ static void note_failure(struct loader *loader, const char *path, GError *error,
 /* Of copies of one dump, the fullest comes first. */
 static int compare_candidates(const void *left, const void *right)
 {
-	const struct candidate *a = left, *b = right;
+	const struct dump_candidate *a = left, *b = right;
 	const uint64_t keys[][2] = {
 		{a->header.image_start_ns + a->to_realtime_ns, b->header.image_start_ns + b->to_realtime_ns},
 		{a->header.pid, b->header.pid},
@@ -61,8 +65,8 @@ static void align_and_sort(GArray *candidates)
 {
 	g_array_sort(candidates, compare_candidates);
 	for (guint i = 0; i < candidates->len; i++) {
-		struct candidate *dump = &g_array_index(candidates, struct candidate, i);
-		const struct candidate *before = i ? dump - 1 : NULL;
+		struct dump_candidate *dump = &g_array_index(candidates, struct dump_candidate, i);
+		const struct dump_candidate *before = i ? dump - 1 : NULL;
 
 		dump->to_realtime_ns = dump->header.start_realtime_ns - dump->header.start_ns;
 		if (!before || before->header.run_id != dump->header.run_id)
@@ -83,7 +87,7 @@ static uint64_t origin_of(const GArray *candidates)
 	uint64_t earliest_ns = UINT64_MAX, by_first_ns = UINT64_MAX, by_any_ns = UINT64_MAX;
 
 	for (guint i = 0; i < candidates->len; i++) {
-		const struct candidate *dump = &g_array_index(candidates, struct candidate, i);
+		const struct dump_candidate *dump = &g_array_index(candidates, struct dump_candidate, i);
 		uint64_t run_ns =
 			MIN(dump->header.run_start_ns, dump->header.start_ns) + dump->to_realtime_ns;
 
@@ -104,7 +108,7 @@ static uint32_t counter_index(struct loader *loader, const struct dump_counter *
 	if (index == INDEX_MISSING)
 		index = index_store(loader->counters, name,
 		                    ARRAY_ADD(profile->counters, profile->counter_count,
-		                              (struct counter){name, raw->unit, 0, 0}));
+		                              (struct profile_counter){name, raw->unit, 0, 0}));
 	profile->counters[index].flags |= raw->flags;
 	profile->counters[index].interval_ns = MAX(profile->counters[index].interval_ns, raw->interval_ns);
 	return index;
@@ -121,7 +125,7 @@ static void merge_timeline(struct loader *loader, const struct merge *merge, con
 {
 	struct profile *profile = merge->profile;
 	const struct dump *dump = merge->dump;
-	struct process *process = &profile->processes[merge->process];
+	struct profile_process *process = &profile->processes[merge->process];
 	uint32_t counters[SELFPROF_DUMP_MAX_COUNTERS];
 
 	for (size_t i = 0; i < SELFPROF_DUMP_MAX_COUNTERS; i++)
@@ -129,13 +133,13 @@ static void merge_timeline(struct loader *loader, const struct merge *merge, con
 			dump->counters[i].name ? counter_index(loader, &dump->counters[i]) : PROFILE_NONE;
 	for (size_t i = 0; i < dump->reading_count; i++) {
 		const struct dump_reading *raw = &dump->readings[i];
-		struct reading reading = {merge_time(merge, raw->time_ns),
-		                          0,
-		                          scaled_count(raw),
-		                          raw->enabled_ns,
-		                          raw->running_ns,
-		                          counters[raw->counter],
-		                          merge->process};
+		struct profile_reading reading = {merge_time(merge, raw->time_ns),
+		                                  0,
+		                                  scaled_count(raw),
+		                                  raw->enabled_ns,
+		                                  raw->running_ns,
+		                                  counters[raw->counter],
+		                                  merge->process};
 
 		ARRAY_ADD(profile->readings, profile->reading_count, reading);
 		process->end_ns = MAX(process->end_ns, reading.time_ns);
@@ -153,6 +157,16 @@ static void merge_timeline(struct loader *loader, const struct merge *merge, con
 		profile_add_sentence(profile, profile->notes, dump->notes[i]);
 }
 
+static void note_full_disk(struct profile *profile, const struct dump *dump)
+{
+	g_autofree char *folder = g_path_get_dirname(dump->path);
+	g_autofree char *mark = g_strdup_printf("%s/" FOLDER_FULL_MARK, folder, dump->header.run_id);
+
+	if (g_file_test(mark, G_FILE_TEST_EXISTS))
+		profile_add_sentence(profile, profile->notes,
+		                     "Some processes were not recorded, because the disk was nearly full.");
+}
+
 static void merge_dump(struct loader *loader, const struct dump *dump, int64_t shift_ns)
 {
 	struct profile *profile = loader->profile;
@@ -161,10 +175,14 @@ static void merge_dump(struct loader *loader, const struct dump *dump, int64_t s
 
 	merge_samples(&merge, threads);
 	merge_timeline(loader, &merge, threads);
+	if (dump->header.flags & SELFPROF_DUMP_FIRST)
+		note_full_disk(profile, dump);
 	ARRAY_ADD(profile->inputs, profile->input_count,
 	          (struct input){profile_text(profile, dump->path), merge.process, dump->header.sequence,
 	                         dump->file_size, dump->sample_count, dump->seal != NULL, dump->live,
 	                         dump->damage != NULL});
+	for (guint i = 0; i < dump->unknowns->len; i++)
+		profile_add_sentence(profile, profile->unknowns, dump->unknowns->pdata[i]);
 	if (dump->damage) {
 		g_autofree char *warning =
 			g_strdup_printf("%s %s; what is whole in it is used", dump->path, dump->damage);
@@ -173,7 +191,7 @@ static void merge_dump(struct loader *loader, const struct dump *dump, int64_t s
 	}
 }
 
-static void load_candidate(struct loader *loader, const struct candidate *candidate, bool alone)
+static void load_candidate(struct loader *loader, const struct dump_candidate *candidate, bool alone)
 {
 	GError *error = NULL;
 	struct dump *dump = dump_read(candidate->path, &error);
@@ -199,7 +217,8 @@ static int compare_marks(const void *a, const void *b, void *unused)
 static int compare_readings(const void *a, const void *b, void *unused)
 {
 	(void)unused;
-	return COMPARE(((const struct reading *)a)->time_ns, ((const struct reading *)b)->time_ns);
+	return COMPARE(((const struct profile_reading *)a)->time_ns,
+	               ((const struct profile_reading *)b)->time_ns);
 }
 
 static void measure_spans(struct profile *profile)
@@ -207,7 +226,7 @@ static void measure_spans(struct profile *profile)
 	g_autoptr(GHashTable) latest = index_map_new();
 
 	for (size_t i = 0; i < profile->reading_count; i++) {
-		struct reading *reading = &profile->readings[i];
+		struct profile_reading *reading = &profile->readings[i];
 		uint64_t key = index_pair(reading->process, reading->counter);
 		uint32_t before = index_map_get(latest, key);
 
@@ -221,34 +240,53 @@ static void measure_spans(struct profile *profile)
 	}
 }
 
+static void warn_of_unknowns(struct profile *profile)
+{
+	enum { MOST_SHOWN = 12 };
+	g_autoptr(GString) text = g_string_new("left out, as this selfprof does not know them: ");
+	const GPtrArray *unknowns = profile->unknowns;
+
+	if (!unknowns->len)
+		return;
+	for (guint i = 0; i < MIN(unknowns->len, MOST_SHOWN); i++)
+		g_string_append_printf(text, "%s; ", (const char *)unknowns->pdata[i]);
+	g_string_append_printf(text, "%suse a newer selfprof",
+	                       unknowns->len > MOST_SHOWN ? "and more; " : "");
+	profile_add_sentence(profile, profile->warnings, text->str);
+}
+
 static void finish(struct profile *profile)
 {
 	const char *warning;
 
+	profile_add_unsampled(profile);
 	profile_sort_samples(profile);
 	if (profile->mark_count)
 		g_qsort_with_data(profile->marks, profile->mark_count, sizeof(struct mark), compare_marks,
 		                  NULL);
 	if (profile->reading_count)
-		g_qsort_with_data(profile->readings, profile->reading_count, sizeof(struct reading),
+		g_qsort_with_data(profile->readings, profile->reading_count, sizeof(struct profile_reading),
 		                  compare_readings, NULL);
 	measure_spans(profile);
+	namesakes_tell_apart(&profile, 1);
+	warn_of_unknowns(profile);
 	profile->title = profile->processes[0].command;
 	profile->from_ns = UINT64_MAX;
 	for (uint32_t i = 0; i < profile->process_count; i++) {
 		profile->from_ns = MIN(profile->from_ns, profile->processes[i].start_ns);
 		profile->until_ns = MAX(profile->until_ns, profile->processes[i].end_ns);
 	}
+	name_warnings_add(profile);
 	for (size_t i = 0; (warning = symbols_warning(profile->symbols, i)); i++)
 		profile_add_sentence(profile, profile->symbol_warnings, warning);
 }
 
 static void load_all(struct loader *loader, const GPtrArray *paths)
 {
-	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+	g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(struct dump_candidate));
 
 	for (guint i = 0; i < paths->len; i++) {
-		struct candidate candidate = {.path = paths->pdata[i]};
+		struct dump_candidate candidate = {.path = paths->pdata[i]};
 		GError *error = NULL;
 
 		progress_show("Listing dumps", i, paths->len);
@@ -261,7 +299,7 @@ static void load_all(struct loader *loader, const GPtrArray *paths)
 	loader->profile->start_realtime_ns = origin_of(candidates);
 	for (guint i = 0; i < candidates->len; i++) {
 		progress_show("Reading dumps", i, candidates->len);
-		load_candidate(loader, &g_array_index(candidates, struct candidate, i), paths->len == 1);
+		load_candidate(loader, &g_array_index(candidates, struct dump_candidate, i), paths->len == 1);
 	}
 }
 
@@ -275,6 +313,7 @@ struct profile *profile_load(const char *const *inputs, const struct profile_opt
 
 	if (!paths)
 		return NULL;
+	sealers_await(paths);
 	loader.profile = profile_new(options);
 	loader.joiner = joiner_new();
 	load_all(&loader, paths);

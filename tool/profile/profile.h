@@ -10,6 +10,7 @@
 #ifndef SELFPROF_TOOL_PROFILE_H
 #define SELFPROF_TOOL_PROFILE_H
 
+#include "profile/measures.h"
 #include <glib.h>
 #include <selfprof/dump.h>
 #include <stdbool.h>
@@ -22,7 +23,7 @@ struct symbols;
 struct symbols_location;
 
 /* A file of code. One entry serves every process that loaded the same build from the same path. */
-struct module {
+struct profile_module {
 	const char *name; /* the path's last part; "[unknown]" for code in no file */
 	const char *path;
 	const char *build_id;      /* in hexadecimal; "" without one */
@@ -35,9 +36,14 @@ struct module {
 
 enum function_kind {
 	FUNCTION_CODE,
-	FUNCTION_ROOT,  /* stands for the missing outer part of a stack: [cut], [incomplete], [not seen] */
+	FUNCTION_ROOT,  /* stands for the missing outer part of a stack: [cut], [incomplete], [guessed], [not
+	                   seen] */
 	FUNCTION_STATE, /* a leaf that says what the thread did there: [kernel], [blocked: futex] */
 	FUNCTION_GROUP, /* a root that names a thread, process, label or time, in a grouped view */
+	/* These three are named by the dump itself, and have no module. */
+	FUNCTION_INTERPRETED,
+	FUNCTION_KERNEL,
+	FUNCTION_PHASE, /* a part of a process's life that has no code of its own to show: [exec], [loader] */
 };
 
 /* A function's inlined and out-of-line copies within one module are one entry. */
@@ -48,25 +54,40 @@ struct function {
 	uint32_t line;
 	uint32_t module; /* PROFILE_NONE unless FUNCTION_CODE */
 	enum function_kind kind;
+	/* For FUNCTION_CODE only. `name` is the first, with as much of the second or of its place as sets it
+	 * apart from the profile's other functions. */
+	const char *short_name, *signature;
+	const char *label; /* `name` for people, with long template arguments folded; may not be unique */
+	bool mine;         /* the user's own */
 };
 
+/* Whether it is code of any kind, and not a marker. */
+static inline bool function_is_code(const struct function *function)
+{
+	return function->kind == FUNCTION_CODE || function->kind == FUNCTION_INTERPRETED ||
+	       function->kind == FUNCTION_KERNEL;
+}
+
 /* One function's part in a location. */
-struct frame {
+struct profile_frame {
 	uint32_t function;
 	uint32_t line;        /* 0 where unknown; in an outer frame, the line of the inlined call */
 	const char *file;     /* "" where unknown; equal names are one pointer */
 	const char *raw_file; /* NULL where unknown */
 };
 
-/* An instruction, or a marker (a function that is not FUNCTION_CODE, with one frame and no module). */
+/* An instruction; or, with one frame and no module, a place in a function that is not FUNCTION_CODE. */
 struct location {
 	uint64_t offset;
 	uint32_t module;
 	/* profile.frames[first_frame] is the innermost. The last is the real function, and those
 	 * before it were inlined. There is at least one. */
 	uint32_t first_frame, frame_count;
-	const struct symbols_location *symbols; /* NULL for a marker */
+	const struct symbols_location *symbols; /* NULL unless FUNCTION_CODE */
 };
+
+/* False for code that is shown by its address. */
+bool location_is_named(const struct location *location);
 
 /* A node of the stack tree, which is the stack from the root to it. A caller precedes its callees. */
 struct stack {
@@ -81,12 +102,14 @@ enum ending {
 	ENDING_WITH_PROCESS, /* a thread that ran until its process exited or executed another image */
 	ENDING_ABRUPT,       /* killed, crashed, or gone without a record */
 	ENDING_UNKNOWN,      /* it continued in a dump that is not among the inputs */
+	ENDING_UNSEEN,       /* gone without a record, as its runtime is after a normal exit too */
 };
 
 /* A process image: a process has one for each exec. In order of their start. */
-struct process {
+struct profile_process {
 	const char *program, *executable, *host, *directory, *kernel, *library_version;
 	const char *command; /* the arguments, quoted as for a shell */
+	const char *title;   /* the one that it gave itself for longest, or "" */
 	uint32_t pid, ppid, uid;
 	uint32_t machine;  /* ELF e_machine */
 	int64_t rank;      /* MPI or Slurm, or -1 */
@@ -94,17 +117,29 @@ struct process {
 	uint32_t previous; /* the image of the same process that it replaced */
 	uint32_t flags;    /* enum selfprof_dump_flag */
 	enum ending ending;
-	int exit_status; /* for ENDING_EXITED */
+	int exit_status;  /* for ENDING_EXITED */
+	int fatal_signal; /* for ENDING_ABRUPT, where its parent said; otherwise 0 */
 	enum selfprof_dump_stop stop;
 	uint64_t start_ns, end_ns; /* the time that its dumps cover */
-	uint64_t cpu_ns;           /* used while recording */
+	uint64_t cpu_ns;           /* used while recording, with its start and exit where those count */
 	uint64_t sampled_cpu_ns;   /* the weight of its clock samples, before any filter */
-	uint64_t handler_ns, handler_calls, service_ns, lost;
-	bool controlled; /* it was told when to record, so it may have been paused */
-	bool selected;   /* passes the --process filter */
+	uint64_t handler_ns, handler_calls, service_ns, lost, throttles;
+	/* As in its latest dump's header: totals since the process began, or 0 where they are not known. */
+	uint64_t process_cpu_ns, children_cpu_ns, reaped_user_ns, reaped_system_ns;
+	uint64_t run_id, reaped_ns;
+	uint32_t preemptions, page_faults; /* with its reaped children's */
+	/* As in its first dump; 0 where that is missing. */
+	uint64_t cpu_before_ns, start_cost_ns, children_before_ns;
+	uint64_t events;     /* those that it sampled, as bits */
+	uint32_t clock;      /* the first of them that is a clock, or PROFILE_NONE */
+	bool has_gap;        /* dumps are missing between its first and its last here */
+	bool exit_by_parent; /* its exit is known only from its parent's wait */
+	bool controlled;     /* it was told when to record, so it may have been paused */
+	bool can_rerun;      /* `command` and `directory` are whole, and as they were typed */
+	bool selected;       /* passes the --process filter */
 };
 
-struct thread {
+struct profile_thread {
 	const char *name;
 	uint32_t process;
 	uint32_t tid;
@@ -118,27 +153,34 @@ struct thread {
 struct event_totals {
 	uint64_t samples, weight;
 	uint64_t state_samples[4], state_weight[4]; /* by enum selfprof_thread_state */
-	uint64_t walk_weight[8];                    /* by enum selfprof_walk_end */
-	uint64_t recovered_weight;                  /* stacks that rest on a recovered frame pointer */
-	uint64_t tick_samples, tick_weight;         /* of user time, taken by the timer source */
+	/* A sample's weight is in just one of these three. */
+	uint64_t phase_weight;   /* measured, and put under a phase with no stack */
+	uint64_t guessed_weight; /* stacks with a frame that could not be checked */
+	uint64_t walk_weight[8]; /* by enum selfprof_walk_end */
+	uint64_t phase_samples;
+	uint64_t user_samples, user_weight; /* in the state RUNNING, and not of a phase */
+	uint64_t recovered_weight; /* stacks with a frame that was found without unwind data, and checked */
+	uint64_t tick_samples, tick_weight; /* of user time, taken by the timer source */
 };
 
-struct event {
+struct profile_event {
 	const char *name;
 	enum selfprof_dump_unit unit;
+	const struct measure *measure;
 	enum selfprof_dump_source source; /* TIMER if any process fell back to it */
+	unsigned flags;                   /* enum selfprof_dump_event_flag */
 	uint64_t period;
-	/* An event with the source WALL has only waits. Its running time is the samples of this other
-	 * event, which view_includes takes care of. PROFILE_NONE for other sources. */
+	/* Wall time has only waits. Its running time is the samples of this other
+	 * event, which view_includes takes care of. PROFILE_NONE for other events. */
 	uint32_t clock;
 	uint64_t used_cpu_ns;       /* by the processes that sampled it */
 	struct event_totals totals; /* of this event's own samples */
 };
 
 /* Whether an event measures CPU time. */
-static inline bool event_is_clock(const struct event *event)
+static inline bool event_is_clock(const struct profile_event *event)
 {
-	return event->unit == SELFPROF_UNIT_NANOSECONDS && event->source != SELFPROF_SOURCE_WALL;
+	return event->measure->cpu_time;
 }
 
 struct label {
@@ -150,7 +192,7 @@ struct label_set {
 	uint32_t first, count; /* in profile.labels */
 };
 
-struct sample {
+struct profile_sample {
 	uint64_t time_ns; /* a wait covers the `weight` before this */
 	uint64_t weight;  /* in the event's unit */
 	/* Never PROFILE_NONE. A stack that is not whole begins with a FUNCTION_ROOT marker. */
@@ -159,10 +201,23 @@ struct sample {
 	uint32_t label_set; /* or PROFILE_NONE */
 	uint16_t activity;  /* 0 is running in user mode */
 	uint8_t event;
-	uint8_t bits; /* SELFPROF_SAMPLE_* */
+	uint8_t bits; /* SELFPROF_SAMPLE_*, up to GUESSED */
 };
 
-enum wait_kind { WAIT_NONE, WAIT_CPU, WAIT_LOCK, WAIT_IO, WAIT_SLEEP, WAIT_CHILD, WAIT_OTHER, WAIT_KINDS };
+enum wait_kind {
+	WAIT_NONE,
+	WAIT_CPU,
+	WAIT_LOCK,
+	WAIT_IO,
+	WAIT_SLEEP,
+	WAIT_CHILD,
+	WAIT_OTHER,
+	WAIT_EVENT, /* for whichever descriptor is ready first, as in epoll */
+	WAIT_KINDS
+};
+
+/* Of WAIT_IO, where the call tells: read and write serve both, and pipes too. */
+enum io_medium { IO_ANY, IO_DISK, IO_NETWORK, IO_MEDIA };
 
 /* What a thread was doing under its stack. */
 struct activity {
@@ -170,6 +225,7 @@ struct activity {
 	enum wait_kind kind; /* WAIT_NONE when running, in user mode or in the kernel */
 	const char *syscall; /* its name, or "" */
 	uint32_t location;   /* the FUNCTION_STATE marker to draw as the leaf; PROFILE_NONE for activity 0 */
+	enum io_medium medium;
 };
 
 struct mark {
@@ -179,14 +235,20 @@ struct mark {
 	uint32_t thread; /* or PROFILE_NONE */
 };
 
-struct counter {
+struct process_title {
+	uint64_t time_ns; /* when it was seen */
+	const char *text; /* equal titles are one pointer */
+	uint32_t process;
+};
+
+struct profile_counter {
 	const char *name;
 	enum selfprof_dump_unit unit;
 	unsigned flags;       /* enum selfprof_counter_flag */
 	uint64_t interval_ns; /* 0 when read only at the start and the end */
 };
 
-struct reading {
+struct profile_reading {
 	uint64_t time_ns;
 	uint64_t span_ns; /* since the reading before; 0 for the first */
 	uint64_t value;   /* the growth over that span, scaled up where running_ns < enabled_ns */
@@ -207,32 +269,41 @@ struct profile {
 	uint64_t start_realtime_ns; /* time 0, since the Unix epoch */
 	uint64_t from_ns, until_ns; /* the time covered, narrowed by a filter */
 
-	struct process *processes;
-	struct thread *threads;
-	struct event *events;
-	struct module *modules;
+	struct profile_process *processes;
+	struct profile_thread *threads;
+	struct profile_event *events;
+	struct profile_module *modules;
 	struct function *functions;
-	struct frame *frames;
+	struct profile_frame *frames;
 	struct location *locations;
 	struct stack *stacks;
 	struct label *labels;
 	struct label_set *label_sets;
 	struct activity *activities;
-	struct counter *counters;
+	struct profile_counter *counters;
 	struct input *inputs;
 	uint32_t process_count, thread_count, event_count, module_count, function_count, frame_count,
 		location_count, stack_count, label_count, label_set_count, activity_count, counter_count,
 		input_count;
 
 	/* These three are in order of time. */
-	struct sample *samples;
+	struct profile_sample *samples;
 	struct mark *marks;
-	struct reading *readings;
+	struct profile_reading *readings;
 	size_t sample_count, mark_count, reading_count;
+
+	struct process_title *titles; /* see titles.h */
+	size_t title_count;
+
+	/* CPU time that was used and is in no stack: starts and exits too slight to show, and what the kernel
+	 * counted beyond all dumps. */
+	uint64_t unshown_phase_ns, unrecorded_cpu_ns;
 
 	GPtrArray *notes;           /* sentences from the library on what limits the profile, each once */
 	GPtrArray *warnings;        /* sentences on damaged or skipped dumps */
+	GPtrArray *unknowns;        /* phrases on what the dumps hold that this command does not know */
 	GPtrArray *symbol_warnings; /* sentences on code that could not be named */
+	bool has_own_code;          /* enough is under the user's functions for a view to open on them */
 	const char *filter;         /* the filters applied, as options; "" for none */
 
 	struct symbols *symbols; /* owns location.symbols */
@@ -268,9 +339,11 @@ static inline uint32_t profile_function_at(const struct profile *profile, uint32
 }
 
 /* Words that are part of the JSON outputs: "running", "kernel", "runnable", "blocked"; "cpu", "lock",
- * "io", "sleep", "child", "other"; "running", "exited", "exec", "with-process", "abrupt", "unknown". */
+ * "io", "sleep", "child", "other", "event" (which an activity gives as its medium); "", "disk", "network";
+ * "running", "exited", "exec", "with-process", "abrupt", "unknown". */
 const char *state_name(enum selfprof_thread_state state);
 const char *wait_kind_name(enum wait_kind kind);
+const char *io_medium_name(enum io_medium medium);
 const char *ending_name(enum ending ending);
 
 #endif

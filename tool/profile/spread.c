@@ -29,7 +29,7 @@ bool profile_has_ranks(const struct profile *profile)
 {
 	int64_t seen = -1;
 
-	for (const struct process *process = profile->processes;
+	for (const struct profile_process *process = profile->processes;
 	     process < profile->processes + profile->process_count; process++) {
 		if (!process->selected || process->rank < 0)
 			continue;
@@ -47,7 +47,7 @@ static uint32_t *find_members(const struct profile *profile, struct spread *spre
 	g_autoptr(GHashTable) firsts = index_map_new();
 
 	for (uint32_t i = 0; i < profile->process_count; i++) {
-		const struct process *process = &profile->processes[i];
+		const struct profile_process *process = &profile->processes[i];
 		uint64_t key = spread->by_rank ? (uint64_t)process->rank : i;
 
 		if (!spread->by_rank && process->previous != PROFILE_NONE &&
@@ -124,7 +124,7 @@ struct spread *spread_new(const struct profile *profile, uint32_t event, bool to
 	spread->rows = g_new0(struct spread_row, profile->function_count + 1);
 	members = find_members(profile, spread);
 	for (size_t i = 0; i < profile->sample_count; i++) {
-		const struct sample *sample = &profile->samples[i];
+		const struct profile_sample *sample = &profile->samples[i];
 		uint32_t member = members[profile->threads[sample->thread].process];
 
 		if (member != PROFILE_NONE && view_includes(profile, event, sample) &&

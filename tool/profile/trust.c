@@ -1,10 +1,15 @@
 /* Works out the trust figures, and puts them into sentences. */
 #include "profile/trust.h"
 #include "base/containers.h"
-#include "cli/text.h"
+#include "base/readable.h"
 #include <inttypes.h>
 
 enum { MOST_SENTENCES = 4, FEW_SAMPLES = 50 };
+
+/* Past this share of the CPU time used, the report says where what was not sampled went. */
+#define MISSING_SHARE 0.03
+/* A process this brief meets few of the ticks that sample system time. */
+#define BRIEF_NS 5e7
 
 static void add_totals(struct event_totals *sum, const struct event_totals *more)
 {
@@ -16,13 +21,18 @@ static void add_totals(struct event_totals *sum, const struct event_totals *more
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(sum->walk_weight); i++)
 		sum->walk_weight[i] += more->walk_weight[i];
+	sum->phase_weight += more->phase_weight;
+	sum->guessed_weight += more->guessed_weight;
+	sum->phase_samples += more->phase_samples;
+	sum->user_samples += more->user_samples;
+	sum->user_weight += more->user_weight;
 	sum->recovered_weight += more->recovered_weight;
 	sum->tick_samples += more->tick_samples;
 	sum->tick_weight += more->tick_weight;
 }
 
 /* The event that measures the CPU time in a view of this one, or NULL. */
-static const struct event *clock_of(const struct profile *profile, uint32_t event)
+static const struct profile_event *clock_of(const struct profile *profile, uint32_t event)
 {
 	if (event != PROFILE_NONE && profile->events[event].clock != PROFILE_NONE)
 		event = profile->events[event].clock;
@@ -32,10 +42,11 @@ static const struct event *clock_of(const struct profile *profile, uint32_t even
 
 struct trust trust_figures(const struct profile *profile, uint32_t event)
 {
-	const struct event *clock = clock_of(profile, event);
-	struct trust trust = {0};
+	const struct profile_event *clock = clock_of(profile, event);
+	struct trust trust = {.used_cpu_ns = profile->unrecorded_cpu_ns};
+	uint64_t walked;
 
-	for (const struct process *process = profile->processes;
+	for (const struct profile_process *process = profile->processes;
 	     process < profile->processes + profile->process_count; process++) {
 		trust.used_cpu_ns += process->cpu_ns;
 		trust.lost += process->lost;
@@ -46,19 +57,17 @@ struct trust trust_figures(const struct profile *profile, uint32_t event)
 	if (event != PROFILE_NONE)
 		trust.totals = profile->events[event].totals;
 	if (clock) {
-		uint64_t user_ns = clock->totals.state_weight[SELFPROF_STATE_RUNNING];
+		uint64_t user_ns = clock->totals.user_weight;
 
 		if (clock != &profile->events[event])
 			add_totals(&trust.totals, &clock->totals);
 		trust.used_cpu_ns = clock->used_cpu_ns;
 		trust.sampled_cpu_ns = clock->totals.weight;
-		trust.rate_hz =
-			user_ns ? 1e9 * clock->totals.state_samples[SELFPROF_STATE_RUNNING] / user_ns : 0;
+		trust.rate_hz = user_ns ? 1e9 * clock->totals.user_samples / user_ns : 0;
 		trust.asked_hz = clock->period ? 1e9 / clock->period : 0;
 	}
-	trust.whole_share = trust.totals.weight ? (double)trust.totals.walk_weight[SELFPROF_WALK_WHOLE] /
-	                                                  trust.totals.weight
-	                                        : 1;
+	walked = trust.totals.weight - trust.totals.phase_weight;
+	trust.whole_share = walked ? (double)trust.totals.walk_weight[SELFPROF_WALK_WHOLE] / walked : 1;
 	return trust;
 }
 
@@ -74,7 +83,36 @@ static void G_GNUC_PRINTF(4, 5)
 	g_array_append_val(lines, line);
 }
 
-static void add_cpu(GArray *lines, const struct trust *trust, const struct event *clock)
+/* Names the causes of `missing_ns`, as far as they are known and matter. */
+static void explain_missing(GString *text, const struct profile *profile, const struct trust *trust,
+                            double missing_ns)
+{
+	double slight_ns = MISSING_SHARE / 3 * trust->used_cpu_ns, brief_ns = 0;
+	double unrecorded_ns = MIN(profile->unrecorded_cpu_ns, missing_ns);
+	double phase_ns = MIN(profile->unshown_phase_ns, missing_ns - unrecorded_ns);
+	double rest_ns = missing_ns - unrecorded_ns - phase_ns;
+
+	for (const struct profile_process *process = profile->processes;
+	     process < profile->processes + profile->process_count; process++)
+		if (process->cpu_ns < BRIEF_NS)
+			brief_ns += (double)process->cpu_ns - process->sampled_cpu_ns;
+	if (unrecorded_ns > slight_ns)
+		g_string_append_printf(
+			text,
+			"; %s went to processes that have no dump here, or came after their dumps ended",
+			text_duration(unrecorded_ns).text);
+	if (phase_ns > slight_ns)
+		g_string_append_printf(text, "; %s went to starting and exiting",
+		                       text_duration(phase_ns).text);
+	if (rest_ns > slight_ns)
+		g_string_append_printf(text, "; %s is in no sample%s", text_duration(rest_ns).text,
+		                       brief_ns - phase_ns > rest_ns / 2 && !trust->lost
+		                               ? ", mostly in processes too brief to be sampled evenly"
+		                               : "");
+}
+
+static void add_cpu(GArray *lines, const struct profile *profile, const struct trust *trust,
+                    const struct profile_event *clock)
 {
 	uint64_t kernel_ns = clock->totals.state_weight[SELFPROF_STATE_KERNEL];
 	double missing_ns = (double)trust->used_cpu_ns - trust->sampled_cpu_ns;
@@ -88,21 +126,24 @@ static void add_cpu(GArray *lines, const struct trust *trust, const struct event
 		                       text_percent(trust->sampled_cpu_ns, trust->used_cpu_ns).text);
 	if (kernel_ns)
 		g_string_append_printf(text, "; %s of it is system time", text_duration(kernel_ns).text);
-	if (short_of)
-		g_string_append_printf(text, "; %s is in no sample", text_duration(missing_ns).text);
+	if (clock->totals.phase_weight)
+		g_string_append_printf(text, "; %s of it was measured where no stack can be taken",
+		                       text_duration(clock->totals.phase_weight).text);
+	if (!trust->running_processes && missing_ns > MISSING_SHARE * trust->used_cpu_ns)
+		explain_missing(text, profile, trust, missing_ns);
 	add_line(lines, "CPU", short_of, "%s", text->str);
 }
 
-static void add_rate(GArray *lines, const struct trust *trust, const struct event *clock)
+static void add_rate(GArray *lines, const struct trust *trust, const struct profile_event *clock)
 {
 	const struct event_totals *totals = &clock->totals;
 	bool timer = clock->source == SELFPROF_SOURCE_TIMER || totals->tick_samples;
-	bool mixed = timer && totals->tick_samples &&
-	             totals->tick_samples < totals->state_samples[SELFPROF_STATE_RUNNING];
-	bool few = trust->totals.samples < FEW_SAMPLES && trust->totals.samples == totals->samples;
+	bool mixed = timer && totals->tick_samples && totals->tick_samples < totals->user_samples;
+	uint64_t taken = totals->samples - totals->phase_samples;
+	bool few = taken < FEW_SAMPLES && trust->totals.samples == totals->samples;
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	g_string_printf(text, "%s sample%s", text_count(totals->samples).text, text_plural(totals->samples));
+	g_string_printf(text, "%s sample%s", text_count(taken).text, text_plural(taken));
 	if (trust->rate_hz)
 		g_string_append_printf(text, " at %.0f Hz", trust->rate_hz);
 	if (trust->rate_hz && trust->rate_hz < 0.9 * trust->asked_hz)
@@ -111,29 +152,31 @@ static void add_rate(GArray *lines, const struct trust *trust, const struct even
 	if (mixed)
 		g_string_append_printf(
 			text, "perf events, and for %s of the time from CPU timers at the kernel's tick rate",
-			text_percent(totals->tick_weight, totals->state_weight[SELFPROF_STATE_RUNNING]).text);
+			text_percent(totals->tick_weight, totals->user_weight).text);
 	else
 		g_string_append(text, timer ? "CPU timers, which fire at most at the kernel's tick rate"
 		                            : "perf events");
-	if (few && totals->samples)
+	if (clock->flags & SELFPROF_DUMP_EVENT_BY_TRAP)
+		g_string_append(text, ", delivered by SIGTRAP");
+	if (few && taken)
 		g_string_append(text, "; too few for more than a rough picture");
 	add_line(lines, "Rate", few || timer, "%s", text->str);
 }
 
 static void add_waits(GArray *lines, const struct profile *profile, const struct trust *trust,
-                      const struct event *wall)
+                      const struct profile_event *wall)
 {
-	uint64_t life_ns = 0;
+	uint64_t life_ns = 0, weight = trust->totals.weight - trust->totals.phase_weight;
 	bool controlled = false;
 
 	for (uint32_t i = 0; i < profile->thread_count; i++)
 		life_ns += profile->threads[i].end_ns - profile->threads[i].start_ns;
 	for (uint32_t i = 0; i < profile->process_count; i++)
 		controlled |= profile->processes[i].controlled;
-	add_line(lines, "Wall", !controlled && trust->totals.weight < 0.9 * life_ns - 5e7,
+	add_line(lines, "Wall", !controlled && weight < 0.9 * life_ns - 5e7,
 	         "%s accounted for, of %s that the threads lived%s (%s); waits were looked for every %s",
-	         text_duration(trust->totals.weight).text, text_duration(life_ns).text,
-	         controlled ? ", pauses included" : "", text_percent(trust->totals.weight, life_ns).text,
+	         text_duration(weight).text, text_duration(life_ns).text,
+	         controlled ? ", pauses included" : "", text_percent(weight, life_ns).text,
 	         text_duration(wall->period).text);
 }
 
@@ -145,19 +188,25 @@ static void add_stacks(GArray *lines, const struct trust *trust)
 		[SELFPROF_WALK_BAD_MEMORY] = "end at unreadable memory",
 		[SELFPROF_WALK_NO_REGISTER] = "end at a frame pointer that is not known",
 		[SELFPROF_WALK_NOT_SEEN] = "not seen",
+		[SELFPROF_WALK_COPY_END] = "are deeper than the kernel's copy of the stack",
 	};
 	const struct event_totals *totals = &trust->totals;
+	uint64_t walked = totals->weight - totals->phase_weight;
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	g_string_printf(text, "%s whole", text_percent(trust->whole_share, 1).text);
 	for (size_t i = SELFPROF_WALK_CUT; i < G_N_ELEMENTS(causes); i++)
-		if (totals->walk_weight[i] > totals->weight / 2000)
+		if (totals->walk_weight[i] > walked / 2000)
 			g_string_append_printf(text, "; %s %s",
-			                       text_percent(totals->walk_weight[i], totals->weight).text,
+			                       text_percent(totals->walk_weight[i], walked).text,
 			                       causes[i] ? causes[i] : "end early");
+	if (totals->guessed_weight > walked / 2000)
+		g_string_append_printf(text, "; %s guessed, with callers that may be wrong",
+		                       text_percent(totals->guessed_weight, walked).text);
 	if (totals->recovered_weight)
-		g_string_append_printf(text, "; %s rest on a frame pointer recovered from the stack",
-		                       text_percent(totals->recovered_weight, totals->weight).text);
+		g_string_append_printf(text,
+		                       "; %s rest on a frame recovered without unwind data, and checked",
+		                       text_percent(totals->recovered_weight, walked).text);
 	add_line(lines, "Stacks", trust->whole_share < 0.95, "%s", text->str);
 }
 
@@ -171,6 +220,7 @@ const char *stop_reason(enum selfprof_dump_stop stop)
 		[SELFPROF_STOP_NO_MEMORY] = "no memory could be mapped (ulimit -v)",
 		[SELFPROF_STOP_NO_DESCRIPTOR] = "the dump could not be opened again (ulimit -n)",
 		[SELFPROF_STOP_SECCOMP] = "the program's seccomp filter forbids the profiler's calls",
+		[SELFPROF_STOP_NO_NEXT_DUMP] = "the flight recorder could not begin its next dump",
 	};
 
 	return stop < G_N_ELEMENTS(reasons) ? reasons[stop] : "of a cause that this selfprof does not know";
@@ -220,7 +270,7 @@ static void add_cost(GArray *lines, const struct profile *profile, const struct 
 	if (trust->cost_ns > handler_ns)
 		g_string_append_printf(text, ", %s on its own thread",
 		                       text_duration(trust->cost_ns - handler_ns).text);
-	g_string_append(text, "; the kernel's share is not counted");
+	g_string_append(text, "; the kernel's work to interrupt and signal is extra, and usually larger");
 	add_line(lines, "Cost",
 	         trust->cost_ns >
 	                 0.1 * (profile->until_ns - profile->from_ns) + 0.1 * trust->used_cpu_ns + 1e7,
@@ -229,14 +279,25 @@ static void add_cost(GArray *lines, const struct profile *profile, const struct 
 
 static void add_endings(GArray *lines, const struct profile *profile, const struct trust *trust)
 {
-	const struct process *abrupt = NULL;
+	const struct profile_process *abrupt = NULL, *unseen = NULL;
+	uint32_t unseen_count = 0;
 	bool flight = false;
 
 	for (uint32_t i = profile->process_count; i--;) {
 		abrupt = profile->processes[i].ending == ENDING_ABRUPT ? &profile->processes[i] : abrupt;
+		unseen = profile->processes[i].ending == ENDING_UNSEEN ? &profile->processes[i] : unseen;
+		unseen_count += profile->processes[i].ending == ENDING_UNSEEN;
 		flight |= profile->processes[i].flags & SELFPROF_DUMP_FLIGHT;
 	}
-	if (abrupt && trust->abrupt_processes == 1)
+	if (unseen)
+		add_line(lines, "Ended", false,
+		         "how %s (%" PRIu32 ")%s ended is not known: a Go program leaves no exit record",
+		         unseen->program, unseen->pid, unseen_count > 1 ? " and others" : "");
+	if (abrupt && trust->abrupt_processes == 1 && abrupt->fatal_signal)
+		add_line(lines, "Ended", true,
+		         "%s (%" PRIu32 ") ended abruptly, by signal %d; its samples up to then are here",
+		         abrupt->program, abrupt->pid, abrupt->fatal_signal);
+	else if (abrupt && trust->abrupt_processes == 1)
 		add_line(
 			lines, "Ended", true,
 			"%s (%" PRIu32
@@ -271,24 +332,24 @@ static void clear_line(void *line)
 GArray *trust_lines(const struct profile *profile, uint32_t event)
 {
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct trust_line));
-	const struct event *clock = clock_of(profile, event);
+	const struct profile_event *clock = clock_of(profile, event);
 	struct trust trust = trust_figures(profile, event);
 
 	g_array_set_clear_func(lines, clear_line);
 	if (clock) {
-		add_cpu(lines, &trust, clock);
+		add_cpu(lines, profile, &trust, clock);
 		add_rate(lines, &trust, clock);
 	} else {
 		add_line(lines, "CPU", false, "%s used", text_duration(trust.used_cpu_ns).text);
 	}
-	if (!clock && event != PROFILE_NONE && profile->events[event].source != SELFPROF_SOURCE_WALL)
-		add_line(lines, "Rate", trust.totals.samples < FEW_SAMPLES,
-		         "%s sample%s for %s %s, from perf events", text_count(trust.totals.samples).text,
-		         text_plural(trust.totals.samples), text_count(trust.totals.weight).text,
-		         profile->events[event].name);
-	if (event != PROFILE_NONE && profile->events[event].source == SELFPROF_SOURCE_WALL)
+	if (!clock && event != PROFILE_NONE && !profile->events[event].measure->waits)
+		add_line(lines, "Rate", trust.totals.samples < FEW_SAMPLES, "%s sample%s for %s %s, from %s",
+		         text_count(trust.totals.samples).text, text_plural(trust.totals.samples),
+		         text_weight(trust.totals.weight, profile->events[event].unit).text,
+		         profile->events[event].name, source_words(profile->events[event].source)->phrase);
+	if (event != PROFILE_NONE && profile->events[event].measure->waits)
 		add_waits(lines, profile, &trust, &profile->events[event]);
-	if (trust.totals.weight)
+	if (trust.totals.weight > trust.totals.phase_weight)
 		add_stacks(lines, &trust);
 	add_lost(lines, profile, &trust);
 	add_cost(lines, profile, &trust);

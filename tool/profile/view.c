@@ -12,7 +12,7 @@ struct tally *tally_new(const struct profile *profile, uint32_t event, sample_te
 
 	tally->entries = g_new0(struct tally_entry, 1);
 	for (size_t i = 0; i < profile->sample_count; i++) {
-		const struct sample *sample = &profile->samples[i];
+		const struct profile_sample *sample = &profile->samples[i];
 		uint64_t key = index_pair(sample->stack, sample->activity);
 		uint32_t index;
 

@@ -4,7 +4,7 @@
 #ifndef SELFPROF_TOOL_VIEW_H
 #define SELFPROF_TOOL_VIEW_H
 
-#include "profile/profile.h"
+#include "profile/frames.h"
 
 enum view_value {
 	VIEW_VALUE_DEFAULT, /* the format's choice, which must be in proportion to weight */
@@ -18,13 +18,17 @@ struct view {
 	bool event_chosen;   /* by --event; otherwise a format that can hold every event should */
 	const char *counter; /* the name of that counter, or NULL */
 	enum view_value value;
+	enum frames_choice frames; /* as it was asked for; the stacks are already so */
+	bool counts_idle;          /* idle waits are not set aside */
+	bool no_source;            /* what is written must hold no source text */
 	/* What --by named, or NULL. Each sample's stack then begins with a FUNCTION_GROUP marker for
 	 * each, so a format that draws stacks is grouped without doing anything. */
 	char **groups;
 };
 
 /* Whether a sample counts toward `event`. Wall time is its own waits and its clock's samples. */
-static inline bool view_includes(const struct profile *profile, uint32_t event, const struct sample *sample)
+static inline bool view_includes(const struct profile *profile, uint32_t event,
+                                 const struct profile_sample *sample)
 {
 	return sample->event == event ||
 	       (event != PROFILE_NONE && sample->event == profile->events[event].clock);
@@ -57,7 +61,8 @@ struct tally {
 };
 
 /* Narrows a tally; `data` is passed through. */
-typedef bool sample_test(const struct profile *profile, const struct sample *sample, const void *data);
+typedef bool sample_test(const struct profile *profile, const struct profile_sample *sample,
+                         const void *data);
 
 /* `test` may be NULL. */
 struct tally *tally_new(const struct profile *profile, uint32_t event, sample_test *test, const void *data);

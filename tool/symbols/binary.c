@@ -4,32 +4,48 @@
 
 #include "symbols/bounds.h"
 #include "symbols/debug_info.h"
-#include "symbols/names.h"
+#include "symbols/go_names.h"
+#include "symbols/linkage.h"
 #include "symbols/plt.h"
 #include "symbols/ranges.h"
+#include "symbols/sectionless.h"
+#include "symbols/twins.h"
 #include <inttypes.h>
 #include <string.h>
 
+/* Each costs a location at every sampled address. Further ones keep the shared name. */
+#define MAX_TWINS_TOLD_APART 32
+
 struct binary {
 	struct locator *locator;
-	struct identity identity;
+	struct build_identity identity;
 	bool names_only;
-	GHashTable *tried; /* paths */
+	GHashTable *tried; /* path -> the folder that it was last tried with */
+	const char *path;
 	struct absence absence;
 	unsigned generation;
 
 	struct elf_file *file, *debug, *embedded, *shared;
-	bool go;
+	bool go, from_memory;
+	enum folding folding;
 
 	/* Each is made when first needed. */
 	struct symtab *table;
 	GHashTable *named; /* a name in `table` -> struct symbols_frame */
 	GArray *bounds;
 	struct debug_info *dwarf;
-	bool dwarf_tried;
+	struct go_names *go_names;
+	GHashTable *twins; /* a function's start -> GArray of struct symbols_frame, if there are several */
+	bool dwarf_tried, go_names_tried;
 };
 
-struct binary *binary_new(struct locator *locator, const struct identity *identity, bool names_only)
+static void free_twins(void *twins)
+{
+	if (twins)
+		g_array_unref(twins);
+}
+
+struct binary *binary_new(struct locator *locator, const struct build_identity *identity, bool names_only)
 {
 	struct binary *binary = g_new0(struct binary, 1);
 
@@ -39,6 +55,7 @@ struct binary *binary_new(struct locator *locator, const struct identity *identi
 	binary->names_only = names_only;
 	binary->tried = g_hash_table_new(NULL, NULL);
 	binary->named = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	binary->twins = g_hash_table_new_full(NULL, NULL, NULL, free_twins);
 	return binary;
 }
 
@@ -48,7 +65,9 @@ static void drop_tables(struct binary *binary)
 	g_clear_pointer(&binary->table, symtab_free);
 	g_clear_pointer(&binary->bounds, g_array_unref);
 	g_hash_table_remove_all(binary->named);
-	binary->dwarf_tried = false;
+	g_hash_table_remove_all(binary->twins);
+	g_clear_pointer(&binary->go_names, g_free);
+	binary->dwarf_tried = binary->go_names_tried = false;
 }
 
 void binary_free(struct binary *binary)
@@ -60,17 +79,27 @@ void binary_free(struct binary *binary)
 	elf_file_close(binary->shared);
 	g_hash_table_unref(binary->tried);
 	g_hash_table_unref(binary->named);
+	g_hash_table_unref(binary->twins);
 	g_free(binary->identity.build_id);
 	g_free(binary);
 }
 
-unsigned binary_open(struct binary *binary, const char *path)
+unsigned binary_open(struct binary *binary, const char *path, const struct whereabouts *where)
 {
+	const char *folder = where->folder;
+	GElf_Ehdr file_header;
 	GElf_Shdr header;
+	void *tried_with;
 
-	if (binary->file || !g_hash_table_add(binary->tried, (void *)path))
+	if (binary->file || (g_hash_table_lookup_extended(binary->tried, path, NULL, &tried_with) &&
+	                     (tried_with == folder || !folder)))
 		return binary->generation;
-	binary->file = locate_module(binary->locator, &binary->identity, path, &binary->absence);
+	g_hash_table_insert(binary->tried, (void *)path, (void *)folder);
+	binary->path = path;
+	binary->file = locate_module(binary->locator, &binary->identity, path, where, &binary->absence);
+	binary->from_memory = binary->file && binary->absence.reason &&
+	                      gelf_getehdr(binary->file->elf, &file_header) && !file_header.e_shoff;
+	binary->file = sectionless_complete(binary->file);
 	if (!binary->file && binary->debug)
 		return binary->generation;
 	if (!binary->debug && !has_dwarf(binary->file))
@@ -81,7 +110,9 @@ unsigned binary_open(struct binary *binary, const char *path)
 		binary->embedded = elf_file_open_embedded(binary->file);
 	binary->go =
 		elf_file_section(binary->file ? binary->file : binary->debug, ".note.go.buildid", &header) ||
-		(binary->file && elf_file_section(binary->file, ".gopclntab", &header));
+		(binary->file && elf_file_section(binary->file, ".gopclntab", &header)) ||
+		(binary->file && elf_file_section(binary->file, ".go.buildinfo", &header));
+	binary->folding = MAX(twins_folding(binary->file), twins_folding(binary->debug));
 	drop_tables(binary);
 	return ++binary->generation;
 }
@@ -89,6 +120,11 @@ unsigned binary_open(struct binary *binary, const char *path)
 const struct elf_file *binary_file(const struct binary *binary)
 {
 	return binary->file;
+}
+
+bool binary_is_from_memory(const struct binary *binary)
+{
+	return binary->from_memory;
 }
 
 const struct absence *binary_absence(const struct binary *binary)
@@ -105,12 +141,23 @@ static struct debug_info *dwarf_of(struct binary *binary)
 {
 	struct elf_file *file = has_dwarf(binary->debug) ? binary->debug : binary->file;
 
+	if (binary->dwarf_tried)
+		return binary->dwarf;
 	binary->dwarf_tried = true;
 	if (binary->names_only || !has_dwarf(file))
 		return NULL;
 	if (!binary->shared && !locate_shared(binary->locator, file, &binary->shared))
 		return NULL;
-	return debug_info_open(binary->locator->store, file, binary->shared, binary->table);
+	return binary->dwarf =
+	               debug_info_open(binary->locator, file, binary->shared, binary->table, binary->path);
+}
+
+static const struct go_names *go_names_of(struct binary *binary)
+{
+	if (binary->go && binary->file && !binary->go_names_tried)
+		binary->go_names = go_names_open(binary->locator->store, binary->file);
+	binary->go_names_tried = true;
+	return binary->go_names;
 }
 
 static const struct range *bounds_at(struct binary *binary, uint64_t address)
@@ -170,46 +217,134 @@ static const struct symbols_location *stub_location(struct binary *binary, const
 	return location;
 }
 
+static GArray *find_twins(struct binary *binary, const struct symtab_match *match)
+{
+	g_autoptr(GPtrArray) symbols = twins_find(binary->table, match, binary->folding != FOLDING_NONE);
+	g_autoptr(GArray) twins = NULL;
+
+	if (binary->folding == FOLDING_DROPS_LOCALS && dwarf_of(binary))
+		twins = debug_info_functions(binary->dwarf, match->start, match->end, MAX_TWINS_TOLD_APART);
+	if (twins && twins->len > (symbols ? symbols->len : 1))
+		return g_steal_pointer(&twins);
+	if (!symbols)
+		return NULL;
+	g_clear_pointer(&twins, g_array_unref);
+	twins = g_array_new(FALSE, FALSE, sizeof(struct symbols_frame));
+	for (guint i = 0; i < symbols->len; i++)
+		g_array_append_vals(twins, name_of(binary, symbols->pdata[i]), 1);
+	return g_steal_pointer(&twins);
+}
+
+static const GArray *twins_of(struct binary *binary, const struct symtab_match *match)
+{
+	void *key = (void *)(uintptr_t)match->start;
+	GArray *twins;
+
+	if (g_hash_table_lookup_extended(binary->twins, key, NULL, (void **)&twins))
+		return twins;
+	twins = binary->go ? NULL : find_twins(binary, match);
+	g_hash_table_insert(binary->twins, key, twins);
+	return twins;
+}
+
+static struct symbols_location *location_of(struct store *store, const struct symtab_match *match,
+                                            const struct symbols_frame *frames, size_t count, bool source)
+{
+	struct symbols_location *location =
+		store_location(store, source ? SYMBOLS_SOURCE : SYMBOLS_NAME, count);
+
+	location->start = match->start;
+	location->end = match->end;
+	memcpy(location->frames, frames, count * sizeof(frames[0]));
+	return location;
+}
+
+/* The lines and inlined frames are those of the one function whose copy was kept, and no other gets them. */
+static const struct symbols_location *folded_location(struct store *store, const struct symtab_match *match,
+                                                      const GArray *twins, struct symbols_frame *frames,
+                                                      size_t count)
+{
+	const char *name = twins_name(store, (const struct symbols_frame *)twins->data, twins->len);
+	struct symbols_location *first = store_named(store, count ? SYMBOLS_SOURCE : SYMBOLS_NAME, name,
+	                                             match->start, match->end),
+				*last = first;
+	const struct symbols_frame *real = &frames[count ? count - 1 : 0];
+
+	for (guint i = 0; i < MIN(twins->len, MAX_TWINS_TOLD_APART); i++) {
+		const struct symbols_frame *twin = &g_array_index(twins, struct symbols_frame, i);
+		struct symbols_location *own = count && real->linkage == twin->linkage
+		                                       ? location_of(store, match, frames, count, true)
+		                                       : location_of(store, match, twin, 1, count);
+
+		last->others = own;
+		last = own;
+	}
+	return first;
+}
+
+static void name_by_symbol(struct binary *binary, const struct symtab_match *match,
+                           struct symbols_frame *frame)
+{
+	const struct symbols_frame *name = name_of(binary, match->name);
+	const char *file =
+		frame->decl_file || binary->go ? NULL : symtab_file_of_namesake(binary->table, match);
+
+	frame->function = name->function;
+	frame->linkage = name->linkage;
+	if (file && !name_rust_hash(name->linkage))
+		frame->signature = store_take(binary->locator->store, g_strconcat("~", file, NULL));
+}
+
+static void need_table(struct binary *binary)
+{
+	if (!binary->table)
+		binary->table =
+			symtab_new((struct elf_file *[]){binary->file, binary->debug, binary->embedded}, 3,
+		                   binary->folding != FOLDING_NONE);
+}
+
 const struct symbols_location *binary_lookup(struct binary *binary, const char *label, uint64_t address)
 {
 	struct store *store = binary->locator->store;
 	struct symbols_frame frames[LOCATION_MAX_FRAMES], *real;
-	struct symbols_location *location;
-	struct symtab_match match = {0};
+	struct symtab_match match = {0}, found = {0};
 	const struct range *bounds;
-	uint64_t start = 0, end = 0;
-	size_t count;
-	bool named;
+	const GArray *twins;
+	size_t count = 0;
+	bool named, source;
 
-	if (!binary->table)
-		binary->table =
-			symtab_new((struct elf_file *[]){binary->file, binary->debug, binary->embedded}, 3);
+	need_table(binary);
 	named = symtab_find(binary->table, address, &match);
 	if (!named && binary->file && plt_find(binary->file, binary->table, address, &match))
 		return stub_location(binary, &match);
-	if (!binary->dwarf_tried)
-		binary->dwarf = dwarf_of(binary);
 	frames[0] = (struct symbols_frame){0};
-	count = binary->dwarf ? debug_info_find(binary->dwarf, address, frames, &start, &end) : 0;
+	if (dwarf_of(binary))
+		count = debug_info_find(binary->dwarf, address, frames, &found.start, &found.end);
+	source = !count || debug_info_is_whole(binary->dwarf, address);
+	if (!count && !(named && binary->names_only) && go_names_of(binary))
+		count = go_names_find(binary->go_names, address, !binary->names_only, frames, &found.start,
+		                      &found.end);
+	source = source && count && !binary->names_only;
 	real = &frames[count ? count - 1 : 0];
+	if (named && (twins = twins_of(binary, &match)))
+		return folded_location(store, &match, twins, frames, source ? count : 0);
 	if (named || (!real->function && find_unsized(binary, address, &match))) {
-		const struct symbols_frame *name = name_of(binary, match.name);
+		name_by_symbol(binary, &match, real);
+		found = match;
+	}
+	if (real->function)
+		return location_of(store, &found, frames, MAX(count, 1), source);
+	bounds = bounds_at(binary, address);
+	if (!bounds)
+		return NULL;
+	return store_named(store, SYMBOLS_BOUNDS, binary_address_name(store, label, bounds->start),
+	                   bounds->start, bounds->end);
+}
 
-		real->function = name->function;
-		real->linkage = name->linkage;
-		start = match.start;
-		end = match.end;
-	}
-	if (!real->function) {
-		bounds = bounds_at(binary, address);
-		if (!bounds)
-			return NULL;
-		return store_named(store, SYMBOLS_BOUNDS, binary_address_name(store, label, bounds->start),
-		                   bounds->start, bounds->end);
-	}
-	location = store_location(store, count ? SYMBOLS_SOURCE : SYMBOLS_NAME, MAX(count, 1));
-	location->start = start;
-	location->end = end;
-	memcpy(location->frames, frames, location->count * sizeof(frames[0]));
-	return location;
+const char *binary_callee(struct binary *binary, uint64_t address)
+{
+	struct symbols_frame callee = {0};
+
+	need_table(binary);
+	return dwarf_of(binary) && debug_info_callee(binary->dwarf, address, &callee) ? callee.linkage : NULL;
 }

@@ -1,7 +1,8 @@
 /* The names of functions and source files in DWARF entries, each worked out once. */
 #include "symbols/die_names.h"
 
-#include "symbols/names.h"
+#include "symbols/linkage.h"
+#include "symbols/signature.h"
 #include <dwarf.h>
 #include <string.h>
 
@@ -17,23 +18,9 @@ struct die_names {
 	GHashTable *functions; /* entry -> struct symbols_frame */
 	GHashTable *paths;     /* libdw's string -> stored string */
 	GHashTable *children;  /* entry -> GArray of Dwarf_Die */
+	GHashTable *copies;    /* entry -> the address of its out-of-line copy */
+	GHashTable *owners;    /* the reverse, to notice copies that were folded */
 };
-
-const char *die_string(Dwarf_Die *die, unsigned attribute)
-{
-	Dwarf_Attribute value;
-	const char *text = dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
-
-	return text && text[0] ? text : NULL;
-}
-
-uint64_t die_number(Dwarf_Die *die, unsigned attribute)
-{
-	Dwarf_Attribute value;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), &number) == 0 ? number : 0;
-}
 
 struct die_names *die_names_new(struct store *store, struct symtab *table)
 {
@@ -43,6 +30,8 @@ struct die_names *die_names_new(struct store *store, struct symtab *table)
 	names->table = table;
 	names->functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	names->paths = g_hash_table_new(NULL, NULL);
+	names->copies = g_hash_table_new(NULL, NULL);
+	names->owners = g_hash_table_new(NULL, NULL);
 	names->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	return names;
 }
@@ -51,6 +40,8 @@ void die_names_free(struct die_names *names)
 {
 	g_hash_table_unref(names->functions);
 	g_hash_table_unref(names->paths);
+	g_hash_table_unref(names->copies);
+	g_hash_table_unref(names->owners);
 	g_hash_table_unref(names->children);
 	g_free(names);
 }
@@ -137,11 +128,6 @@ static const char *linkage_of(Dwarf_Die *die)
 	return linkage ? linkage : die_string(die, DW_AT_MIPS_linkage_name);
 }
 
-static bool is_mangled(const char *linkage)
-{
-	return linkage && (g_str_has_prefix(linkage, "_Z") || g_str_has_prefix(linkage, "_R"));
-}
-
 /* GCC gives no linkage name to C++ functions that are local to a file, lambdas among them, so their
  * full names are put together from the scopes around their declarations. */
 static void append_qualified(struct die_names *names, GString *text, Dwarf_Die *function, unsigned depth)
@@ -150,7 +136,7 @@ static void append_qualified(struct die_names *names, GString *text, Dwarf_Die *
 	const char *name = die_string(function, DW_AT_name), *linkage = linkage_of(function);
 	bool inside = dwarf_diecu(&target, &scope, NULL, NULL) && depth < MAX_ENCLOSING_FUNCTIONS;
 
-	if (is_mangled(linkage)) {
+	if (name_is_mangled(linkage)) {
 		g_autofree char *demangled = name_demangled(linkage);
 
 		g_string_assign(text, demangled);
@@ -194,11 +180,45 @@ static bool is_cplusplus(Dwarf_Die *die)
 	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
+void die_names_out_of_line(struct die_names *names, Dwarf_Die *die, uint64_t address)
+{
+	void *origin = follow(*die, DW_AT_abstract_origin).addr, *key = (void *)(uintptr_t)address, *other;
+
+	if (linkage_of(die))
+		return;
+	other = g_hash_table_lookup(names->owners, key);
+	if (other && other != origin)
+		g_hash_table_remove(names->copies, other);
+	else if (origin != die->addr)
+		g_hash_table_insert(names->copies, origin, key);
+	g_hash_table_insert(names->owners, key, origin);
+}
+
+/* A function's inlined copies have to be spelled as its symbol is, or they would be another function. The
+ * symbol may be that of a function which was folded with it, or of an outlined region such as _omp_fn. */
+static const char *symbol_of_copy(struct die_names *names, Dwarf_Die *die, const char *name)
+{
+	uint64_t address = (uintptr_t)g_hash_table_lookup(names->copies, die->addr);
+	g_autofree char *plain = NULL, *demangled = NULL, *stem = NULL;
+	g_autoptr(GArray) aliases = NULL;
+	struct symtab_match match;
+
+	if (!address || !symtab_find(names->table, address, &match) || !name_is_mangled(match.name))
+		return NULL;
+	aliases = symtab_aliases(names->table, &match);
+	plain = name_undecorated(match.name, false);
+	demangled = name_demangled(plain);
+	stem = g_strndup(name, strcspn(name, "<"));
+	return aliases->len == 1 && !strchr(plain, '.') && strstr(demangled, stem) ? match.name : NULL;
+}
+
 static void name_function(struct die_names *names, Dwarf_Die *die, struct symbols_frame *frame)
 {
 	const char *linkage = linkage_of(die), *name = die_string(die, DW_AT_name);
 
-	if (is_mangled(linkage) || (linkage && !name)) {
+	if (name && !linkage)
+		linkage = symbol_of_copy(names, die, name);
+	if (name_is_mangled(linkage) || (linkage && !name)) {
 		frame->linkage = store_take(names->store, name_undecorated(linkage, false));
 		frame->function = store_take(names->store, name_demangled(frame->linkage));
 	} else if (name) {
@@ -218,6 +238,43 @@ static void name_function(struct die_names *names, Dwarf_Die *die, struct symbol
 	}
 }
 
+/* A lambda's call operator has no place of its own, and is known by that of its closure. */
+static void sign_local_function(struct die_names *names, Dwarf_Die *function, struct symbols_frame *frame)
+{
+	Dwarf_Die target = follow(*function, DW_AT_specification), scope, parent, outer;
+	bool inside = dwarf_diecu(&target, &scope, NULL, NULL);
+
+	parent = outer = scope;
+	for (int i = 0;
+	     inside && i < MAX_SCOPES && step_towards(names, &scope, &target) && scope.addr != target.addr;
+	     i++) {
+		if (dwarf_tag(&parent) != DW_TAG_lexical_block)
+			outer = parent;
+		parent = scope;
+	}
+	if (!inside || dwarf_hasattr(&parent, DW_AT_name) || dwarf_tag(&parent) == DW_TAG_namespace ||
+	    parent.addr == outer.addr || !g_str_has_prefix(die_string(function, DW_AT_name), "operator()")) {
+		frame->signature = store_take(names->store, signature_of_parameters(&target));
+		return;
+	}
+	frame->signature = store_take(names->store, signature_of_closure(&parent, &outer));
+	if (!frame->decl_line) {
+		frame->decl_file = die_names_file(names, &parent, DW_AT_decl_file);
+		frame->decl_line = die_number(&parent, DW_AT_decl_line);
+	}
+}
+
+static void sign_function(struct die_names *names, Dwarf_Die *die, struct symbols_frame *frame)
+{
+	const char *linkage = linkage_of(die), *name = die_string(die, DW_AT_name);
+
+	if (name && linkage && name_rust_hash(linkage))
+		frame->signature = store_take(names->store, signature_of_rust(name));
+	else if (name && !linkage && is_cplusplus(die) && !dwarf_hasattr_integrate(die, DW_AT_prototyped) &&
+	         !dwarf_hasattr_integrate(die, DW_AT_external))
+		sign_local_function(names, die, frame);
+}
+
 void die_names_function(struct die_names *names, Dwarf_Die *die, struct symbols_frame *frame)
 {
 	Dwarf_Die origin = follow(*die, DW_AT_abstract_origin);
@@ -228,10 +285,21 @@ void die_names_function(struct die_names *names, Dwarf_Die *die, struct symbols_
 		name_function(names, &origin, known);
 		known->decl_file = die_names_file(names, &origin, DW_AT_decl_file);
 		known->decl_line = die_number(&origin, DW_AT_decl_line);
+		sign_function(names, &origin, known);
 		g_hash_table_insert(names->functions, origin.addr, known);
 	}
 	frame->function = known->function;
 	frame->linkage = known->linkage;
+	frame->signature = known->signature;
 	frame->decl_file = known->decl_file;
 	frame->decl_line = known->decl_line;
+}
+
+void die_names_set_place(struct die_names *names, Dwarf_Die *die, const char *file, uint32_t line)
+{
+	struct symbols_frame *known =
+		g_hash_table_lookup(names->functions, follow(*die, DW_AT_abstract_origin).addr);
+
+	known->decl_file = file;
+	known->decl_line = line;
 }

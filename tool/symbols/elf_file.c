@@ -131,10 +131,24 @@ struct elf_file *elf_file_open(const char *path)
 	close(fd);
 	file = bytes == MAP_FAILED ? NULL : open_mapping(bytes, status.st_size);
 	if (file) {
+		file->file_size = status.st_size;
 		file->path = g_strdup(path);
 		file->mtime_ns = (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
 	}
 	return file;
+}
+
+struct elf_file *elf_file_replace(struct elf_file *file, void *bytes, size_t size)
+{
+	struct elf_file *next = open_mapping(bytes, size);
+
+	if (!next)
+		return file;
+	next->path = g_steal_pointer(&file->path);
+	next->file_size = file->file_size;
+	next->mtime_ns = file->mtime_ns;
+	elf_file_close(file);
+	return next;
 }
 
 struct elf_file *elf_file_open_vdso(void)

@@ -15,7 +15,7 @@ struct elf_file {
 	char *path;     /* NULL for an image from memory */
 	uint8_t *bytes; /* NULL where libelf owns them */
 	size_t size;
-	uint64_t mtime_ns;
+	uint64_t file_size, mtime_ns;
 	char *build_id; /* in hexadecimal, or NULL */
 	unsigned machine;
 	GSList *inflated; /* the contents of sections that were compressed */
@@ -33,6 +33,9 @@ char *hex_string(const uint8_t *bytes, size_t size);
 
 /* NULL with errno, which is ENOEXEC for what is not ELF. No descriptor stays open. */
 struct elf_file *elf_file_open(const char *path);
+/* Takes both, and gives the file with that mapping for its contents; or as it was, if the mapping is not ELF.
+ */
+struct elf_file *elf_file_replace(struct elf_file *file, void *bytes, size_t size);
 /* This process's vDSO, or NULL. */
 struct elf_file *elf_file_open_vdso(void);
 /* The symbol table that Fedora and its kin compress into .gnu_debugdata, or NULL. */

@@ -102,3 +102,15 @@ const struct range *ranges_find(const GArray *ranges, uint64_t address)
 	}
 	return best;
 }
+
+GPtrArray *ranges_find_all(const GArray *ranges, uint64_t address)
+{
+	size_t next = ranges_upto(ranges, address);
+	size_t stop = next > MAX_OVERLAP ? next - MAX_OVERLAP : 0;
+	GPtrArray *found = g_ptr_array_new();
+
+	for (; next > stop && ranges_at(ranges, next - 1)->reach > address; next--)
+		if (ranges_at(ranges, next - 1)->end > address)
+			g_ptr_array_add(found, (void *)ranges_at(ranges, next - 1));
+	return found;
+}

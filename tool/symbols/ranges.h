@@ -23,6 +23,9 @@ size_t ranges_upto(const GArray *ranges, uint64_t address);
 /* Of the ranges that hold `address`, the one of highest rank, then the last to start; or NULL. */
 const struct range *ranges_find(const GArray *ranges, uint64_t address);
 
+/* All the ranges that hold `address`, in no particular order. */
+GPtrArray *ranges_find_all(const GArray *ranges, uint64_t address);
+
 static inline const struct range *ranges_at(const GArray *ranges, size_t index)
 {
 	return &g_array_index(ranges, struct range, index);

@@ -1,36 +1,9 @@
-/* Reads and writes the seal's bytes. docs/symbols.md specifies them. */
+/* Reads a seal, trusting nothing in it. */
 #include "symbols/seal.h"
 
 #include "symbols/elf_file.h"
-#include "symbols/names.h"
-#include <string.h>
-#include <zlib.h>
-
-#define SEAL_MAGIC "SPROFSYM"
-#define SEAL_VERSION 1
-#define MAX_BODY_BYTES (256u << 20)
-
-struct header {
-	char magic[8];
-	uint32_t checksum; /* CRC-32 of the rest of the seal */
-	uint32_t version;
-	/* The deflated body that follows holds these, in this order. */
-	uint32_t entries, frames, string_bytes;
-	uint32_t reserved;
-};
-
-/* Sorted by the module's string, then by offset. Strings are numbered from 1, and 0 is none. */
-struct entry {
-	uint64_t offset;
-	uint32_t before, after; /* offset - start, and end - offset; both 0 where unknown */
-	uint32_t module;
-	uint16_t quality;
-	uint16_t count; /* its frames follow those of the entry before */
-};
-
-struct frame {
-	uint32_t function, linkage, file, line, decl_file, decl_line;
-};
+#include "symbols/linkage.h"
+#include "symbols/seal_layout.h"
 
 struct string {
 	const char *text;
@@ -39,30 +12,19 @@ struct string {
 
 struct seal {
 	struct store *store;
-	struct header header;
-	char *body;
-	const struct entry *entries;
-	const struct frame *frames;
+	struct seal_header header;
+	char *body, *supplement;
+	const struct entry_supplement *entry_supplements; /* or NULL */
+	const uint32_t *signatures;
+	const struct seal_entry *entries;
+	const struct seal_frame *frames;
 	uint32_t *first_frames;
 	GArray *strings;
 };
 
-static uint32_t checksum_of(const void *bytes, size_t size)
-{
-	size_t skipped = offsetof(struct header, version);
-
-	return crc32_z(0, (const Bytef *)bytes + skipped, size - skipped);
-}
-
-static uint64_t body_size(const struct header *header)
-{
-	return (uint64_t)header->entries * sizeof(struct entry) +
-	       (uint64_t)header->frames * sizeof(struct frame) + header->string_bytes;
-}
-
 enum seal_status seal_check(const void *bytes, size_t size)
 {
-	struct header header;
+	struct seal_header header;
 
 	if (size < sizeof(header))
 		return SEAL_DAMAGED;
@@ -73,39 +35,71 @@ enum seal_status seal_check(const void *bytes, size_t size)
 	return header.version > SEAL_VERSION ? SEAL_NEWER : SEAL_GOOD;
 }
 
-static bool inflate_body(struct seal *seal, const void *bytes, size_t size)
+static char *inflated(const void *bytes, size_t size, uint64_t expected)
 {
-	uLongf expected = body_size(&seal->header), got = expected;
+	char *result = expected <= MAX_BODY_BYTES && expected / MAX_DEFLATE_RATIO <= size
+	                       ? g_try_malloc(expected + 1)
+	                       : NULL;
+	uLongf got = expected;
 
-	if (expected > MAX_BODY_BYTES || expected / MAX_DEFLATE_RATIO > size)
-		return false;
-	seal->body = g_try_malloc(expected + 1);
-	return seal->body &&
-	       uncompress((Bytef *)seal->body, &got, (const Bytef *)bytes + sizeof(struct header),
-	                  size - sizeof(struct header)) == Z_OK &&
-	       got == expected;
+	if (result && uncompress((Bytef *)result, &got, bytes, size) == Z_OK && got == expected)
+		return result;
+	g_free(result);
+	return NULL;
 }
 
-static bool split_body(struct seal *seal)
+/* Every string is there for some field, which bounds the table. */
+static bool split_strings(struct seal *seal, const char *text, size_t size, uint64_t fields)
 {
-	const char *text, *end;
-
-	seal->entries = (const void *)seal->body;
-	seal->frames = (const void *)(seal->entries + seal->header.entries);
-	text = (const char *)(seal->frames + seal->header.frames);
-	end = text + seal->header.string_bytes;
-	g_array_set_size(seal->strings, 1);
-	while (text < end) {
+	for (const char *end = text + size; text < end; fields--) {
 		struct string string = {.text = text};
 		const char *nul = memchr(text, '\0', end - text);
 
-		/* Every string is there for some field, which bounds the table. */
-		if (!nul || nul - text > NAME_MAX_BYTES ||
-		    seal->strings->len > seal->header.entries + 4ull * seal->header.frames)
+		if (!nul || nul - text > NAME_MAX_BYTES || !fields)
 			return false;
 		g_array_append_val(seal->strings, string);
 		text = nul + 1;
 	}
+	return true;
+}
+
+static bool read_body(struct seal *seal, const char *bytes, size_t size)
+{
+	const struct seal_header *header = &seal->header;
+
+	seal->body = inflated(bytes, size, body_size(header));
+	if (!seal->body)
+		return false;
+	seal->entries = (const void *)seal->body;
+	seal->frames = (const void *)(seal->entries + header->entries);
+	g_array_set_size(seal->strings, 1);
+	return split_strings(seal, (const char *)(seal->frames + header->frames), header->string_bytes,
+	                     header->entries + 4ull * header->frames);
+}
+
+static bool read_supplement(struct seal *seal, const char *bytes, size_t size)
+{
+	uint64_t entries = seal->header.entries, frames = seal->header.frames;
+	uint32_t string_bytes;
+
+	if (size < sizeof(string_bytes))
+		return !size;
+	memcpy(&string_bytes, bytes, sizeof(string_bytes));
+	seal->supplement = inflated(bytes + sizeof(string_bytes), size - sizeof(string_bytes),
+	                            entries * sizeof(struct entry_supplement) + frames * sizeof(uint32_t) +
+	                                    string_bytes);
+	if (!seal->supplement)
+		return false;
+	seal->entry_supplements = (const void *)seal->supplement;
+	seal->signatures = (const void *)(seal->entry_supplements + entries);
+	if (!split_strings(seal, (const char *)(seal->signatures + frames), string_bytes, entries + frames))
+		return false;
+	for (size_t i = 0; i < entries; i++)
+		if (seal->entry_supplements[i].callee >= seal->strings->len)
+			return false;
+	for (size_t i = 0; i < frames; i++)
+		if (seal->signatures[i] >= seal->strings->len)
+			return false;
 	return true;
 }
 
@@ -116,7 +110,7 @@ static bool is_sound(struct seal *seal)
 
 	seal->first_frames = g_new(uint32_t, seal->header.entries);
 	for (uint32_t i = 0; i < seal->header.entries; i++) {
-		const struct entry *entry = &seal->entries[i];
+		const struct seal_entry *entry = &seal->entries[i];
 
 		if (!entry->module || entry->module >= strings || entry->quality > SYMBOLS_SOURCE ||
 		    !entry->count || entry->count > LOCATION_MAX_FRAMES || entry->before > entry->offset ||
@@ -126,7 +120,7 @@ static bool is_sound(struct seal *seal)
 		next += entry->count;
 	}
 	for (uint32_t i = 0; i < seal->header.frames; i++) {
-		const struct frame *frame = &seal->frames[i];
+		const struct seal_frame *frame = &seal->frames[i];
 
 		if (!frame->function || !frame->linkage || MAX(frame->function, frame->linkage) >= strings ||
 		    MAX(frame->file, frame->decl_file) >= strings)
@@ -138,6 +132,7 @@ static bool is_sound(struct seal *seal)
 struct seal *seal_open(struct store *store, const void *bytes, size_t size, enum seal_status *status)
 {
 	struct seal *seal;
+	const char *body;
 
 	*status = seal_check(bytes, size);
 	if (*status != SEAL_GOOD)
@@ -146,7 +141,11 @@ struct seal *seal_open(struct store *store, const void *bytes, size_t size, enum
 	seal->store = store;
 	seal->strings = g_array_new(FALSE, TRUE, sizeof(struct string));
 	memcpy(&seal->header, bytes, sizeof(seal->header));
-	if (inflate_body(seal, bytes, size) && split_body(seal) && is_sound(seal))
+	body = (const char *)bytes + sizeof(seal->header);
+	size -= sizeof(seal->header);
+	if (seal->header.supplement <= size && read_body(seal, body, size - seal->header.supplement) &&
+	    is_sound(seal) &&
+	    read_supplement(seal, body + size - seal->header.supplement, seal->header.supplement))
 		return seal;
 	seal_close(seal);
 	*status = SEAL_DAMAGED;
@@ -160,6 +159,7 @@ void seal_close(struct seal *seal)
 	g_array_unref(seal->strings);
 	g_free(seal->first_frames);
 	g_free(seal->body);
+	g_free(seal->supplement);
 	g_free(seal);
 }
 
@@ -172,10 +172,10 @@ static const char *stored_string(struct seal *seal, uint32_t number)
 	return string->stored;
 }
 
-static const struct symbols_location *location_of(struct seal *seal, size_t index)
+static struct symbols_location *location_of(struct seal *seal, size_t index)
 {
-	const struct entry *entry = &seal->entries[index];
-	const struct frame *frame = &seal->frames[seal->first_frames[index]];
+	const struct seal_entry *entry = &seal->entries[index];
+	const struct seal_frame *frame = &seal->frames[seal->first_frames[index]];
 	struct symbols_location *location = store_location(seal->store, entry->quality, entry->count);
 
 	if (entry->after) {
@@ -190,158 +190,61 @@ static const struct symbols_location *location_of(struct seal *seal, size_t inde
 			.line = frame->line,
 			.decl_file = stored_string(seal, frame->decl_file),
 			.decl_line = frame->decl_line,
+			.signature = seal->supplement
+		                             ? stored_string(seal, seal->signatures[frame - seal->frames])
+		                             : NULL,
 		};
+	if (seal->supplement) {
+		location->since_ns = seal->entry_supplements[index].since_ns;
+		location->callee = stored_string(seal, seal->entry_supplements[index].callee);
+	}
 	return location;
 }
 
-static int compare_keys(const char *module, uint64_t offset, const char *other_module, uint64_t other_offset)
+static int compare_with_entry(struct seal *seal, const char *module, uint64_t offset, size_t index)
 {
-	int order = module == other_module ? 0 : strcmp(module, other_module);
+	const struct seal_entry *entry = &seal->entries[index];
 
-	return order ? order : (offset > other_offset) - (offset < other_offset);
+	return index < seal->header.entries
+	               ? compare_keys(module, offset, stored_string(seal, entry->module), entry->offset)
+	               : -1;
 }
 
-const struct symbols_location *seal_find(struct seal *seal, const char *module, uint64_t offset,
-                                         enum symbols_quality floor)
+/* The first entry that does not come before the key. */
+static size_t place_of(struct seal *seal, const char *module, uint64_t offset)
 {
 	size_t low = 0, high = seal->header.entries;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		const struct entry *entry = &seal->entries[middle];
-		int order = compare_keys(module, offset, stored_string(seal, entry->module), entry->offset);
 
-		if (order == 0)
-			return entry->quality > floor ? location_of(seal, middle) : NULL;
-		if (order > 0)
+		if (compare_with_entry(seal, module, offset, middle) > 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return NULL;
+	return low;
 }
 
-struct addition {
-	const char *module;
-	uint64_t offset;
-	const struct symbols_location *location;
-};
-
-struct seal_builder {
-	GArray *additions;
-	GByteArray *entries, *frames, *strings;
-	GHashTable *numbers; /* stored string -> its number */
-};
-
-struct seal_builder *seal_builder_new(void)
+const struct symbols_location *seal_find(struct seal *seal, const char *module, uint64_t offset,
+                                         enum symbols_quality floor)
 {
-	struct seal_builder *builder = g_new0(struct seal_builder, 1);
+	size_t index = place_of(seal, module, offset);
+	struct symbols_location *first, *last;
+	g_autofree char *others = NULL;
 
-	builder->additions = g_array_new(FALSE, FALSE, sizeof(struct addition));
-	builder->entries = g_byte_array_new();
-	builder->frames = g_byte_array_new();
-	builder->strings = g_byte_array_new();
-	builder->numbers = g_hash_table_new(NULL, NULL);
-	return builder;
-}
-
-void seal_builder_add(struct seal_builder *builder, const char *module, uint64_t offset,
-                      const struct symbols_location *location)
-{
-	struct addition addition = {module, offset, location};
-
-	if (location->quality > SYMBOLS_ADDRESS)
-		g_array_append_val(builder->additions, addition);
-}
-
-static int by_key(const void *left, const void *right)
-{
-	const struct addition *a = left, *b = right;
-
-	return compare_keys(a->module, a->offset, b->module, b->offset);
-}
-
-static uint32_t number_of(struct seal_builder *builder, const char *text)
-{
-	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(builder->numbers, text));
-
-	if (text && !number) {
-		number = g_hash_table_size(builder->numbers) + 1;
-		g_hash_table_insert(builder->numbers, (void *)text, GUINT_TO_POINTER(number));
-		g_byte_array_append(builder->strings, (const guint8 *)text, strlen(text) + 1);
-	}
-	return number;
-}
-
-static void encode(struct seal_builder *builder, const struct addition *addition)
-{
-	const struct symbols_location *location = addition->location;
-	struct entry entry = {
-		.offset = addition->offset, .quality = location->quality, .count = location->count};
-
-	entry.module = number_of(builder, addition->module);
-	if (location->start <= entry.offset && entry.offset < location->end &&
-	    location->end - location->start <= UINT32_MAX) {
-		entry.before = entry.offset - location->start;
-		entry.after = location->end - entry.offset;
-	}
-	g_byte_array_append(builder->entries, (const guint8 *)&entry, sizeof(entry));
-	for (const struct symbols_frame *from = location->frames; from < location->frames + location->count;
-	     from++) {
-		struct frame frame = {.line = from->line, .decl_line = from->decl_line};
-
-		frame.function = number_of(builder, from->function);
-		frame.linkage = number_of(builder, from->linkage);
-		frame.file = number_of(builder, from->file);
-		frame.decl_file = number_of(builder, from->decl_file);
-		g_byte_array_append(builder->frames, (const guint8 *)&frame, sizeof(frame));
-	}
-}
-
-static GBytes *pack(struct header *header, const GByteArray *body)
-{
-	uLongf size = compressBound(body->len);
-	Bytef *bytes = g_malloc(sizeof(*header) + size);
-
-	if (compress2(bytes + sizeof(*header), &size, body->data, body->len, Z_BEST_SPEED) != Z_OK) {
-		g_free(bytes);
+	if (compare_with_entry(seal, module, offset, index) != 0 || seal->entries[index].quality <= floor)
 		return NULL;
-	}
-	size += sizeof(*header);
-	memcpy(bytes, header, sizeof(*header));
-	header->checksum = checksum_of(bytes, size);
-	memcpy(bytes, header, sizeof(*header));
-	return g_bytes_new_take(bytes, size);
-}
+	first = last = location_of(seal, index);
+	if (!seal->supplement)
+		return first;
+	others = g_strconcat(module, OTHERS_MARK, NULL);
+	for (index = place_of(seal, others, offset); compare_with_entry(seal, others, offset, index) == 0;
+	     index++) {
+		struct symbols_location *next = location_of(seal, index);
 
-GBytes *seal_builder_finish(struct seal_builder *builder)
-{
-	struct header header = {.version = SEAL_VERSION};
-	GBytes *bytes = NULL;
-
-	memcpy(header.magic, SEAL_MAGIC, sizeof(header.magic));
-	g_array_sort(builder->additions, by_key);
-	for (size_t i = 0; i < builder->additions->len && body_size(&header) <= MAX_BODY_BYTES; i++) {
-		const struct addition *addition = &g_array_index(builder->additions, struct addition, i);
-
-		/* An address's later answer is never worse than its earlier one. */
-		if (i + 1 < builder->additions->len && by_key(addition, addition + 1) == 0)
-			continue;
-		encode(builder, addition);
-		header.entries++;
-		header.frames += addition->location->count;
-		header.string_bytes = builder->strings->len;
+		last->others = next;
+		last = next;
 	}
-	if (body_size(&header) <= MAX_BODY_BYTES) {
-		g_byte_array_append(builder->entries, builder->frames->data, builder->frames->len);
-		g_byte_array_append(builder->entries, builder->strings->data, builder->strings->len);
-		bytes = pack(&header, builder->entries);
-	}
-	g_array_unref(builder->additions);
-	g_byte_array_unref(builder->entries);
-	g_byte_array_unref(builder->frames);
-	g_byte_array_unref(builder->strings);
-	g_hash_table_unref(builder->numbers);
-	g_free(builder);
-	return bytes;
+	return first;
 }

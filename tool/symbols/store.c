@@ -1,7 +1,7 @@
 /* Owns what lookups hand out: strings, locations and warnings. */
 #include "symbols/store.h"
 
-#include "symbols/names.h"
+#include "symbols/linkage.h"
 #include <string.h>
 
 /* A thousand dumps with one trouble each must not bury the report. */

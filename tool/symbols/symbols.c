@@ -4,10 +4,11 @@
 
 #include "symbols/binary.h"
 #include "symbols/fetch.h"
-#include "symbols/perf_map.h"
+#include "symbols/jit_names.h"
 #include "symbols/seal.h"
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #define JIT_KEY "jit"
 
@@ -15,6 +16,7 @@ struct answer {
 	uint64_t offset; /* first, as the table's key */
 	const struct symbols_location *location;
 	unsigned generation; /* of the files that were last asked */
+	bool callee_asked;
 };
 
 /* What all modules of one identity share. */
@@ -31,15 +33,16 @@ struct symbols {
 	bool names_only;
 	GHashTable *builds; /* by stored identity */
 	const struct symbols_location *unknown;
-	/* The last perf map read. An image's dumps come one after another, and maps can be large. */
-	const struct build *map_owner;
-	struct perf_map *map;
+	/* The last JIT names read. An image's dumps come one after another, and maps can be large. */
+	const char *map_owner;
+	struct jit_names *map;
 };
 
 struct symbols_dump {
 	struct symbols *symbols;
 	struct symbols_dump_info info;
 	struct selfprof_dump_header header;
+	struct whereabouts where;
 	struct seal *seal;
 	bool seal_tried;
 	GPtrArray *modules;
@@ -48,7 +51,7 @@ struct symbols_dump {
 struct symbols_module {
 	struct symbols_dump *dump;
 	struct build *build;
-	const char *path, *label;
+	const char *path, *label; /* for generated code, the label stands for the process image */
 	bool warned;
 };
 
@@ -71,6 +74,7 @@ struct symbols *symbols_new(const struct symbols_options *options)
 	symbols->locator.store = store;
 	symbols->locator.symfs = options ? g_strdup(options->symfs) : NULL;
 	symbols->locator.fetcher = symbols->names_only ? NULL : fetcher_new(store);
+	symbols->locator.spare_copies = g_ptr_array_new();
 	symbols->builds = g_hash_table_new_full(NULL, NULL, NULL, build_free);
 	symbols->unknown = store_named(store, SYMBOLS_ADDRESS, store_string(store, "[unknown]"), 0, 0);
 	if (symbols->locator.symfs && !g_file_test(symbols->locator.symfs, G_FILE_TEST_IS_DIR))
@@ -86,7 +90,8 @@ void symbols_free(struct symbols *symbols)
 	if (!symbols)
 		return;
 	g_hash_table_unref(symbols->builds);
-	perf_map_free(symbols->map);
+	jit_names_free(symbols->map);
+	g_ptr_array_unref(symbols->locator.spare_copies);
 	fetcher_free(symbols->locator.fetcher);
 	g_free(symbols->locator.symfs);
 	store_clear(&symbols->store);
@@ -103,6 +108,11 @@ struct symbols_dump *symbols_dump_open(struct symbols *symbols, const struct sym
 	dump->info.header = &dump->header;
 	dump->info.path = store_string(&symbols->store, info->path ? info->path : "the dump");
 	dump->info.host = store_string(&symbols->store, info->host ? info->host : "");
+	dump->info.directory = store_string(&symbols->store, info->directory);
+	dump->info.jitdump = store_string(&symbols->store, info->jitdump);
+	dump->where.executable = store_string(&symbols->store, info->executable);
+	dump->where.pid = info->live ? info->header->pid : 0;
+	dump->where.folder = info->path ? store_take(&symbols->store, g_path_get_dirname(info->path)) : NULL;
 	dump->modules = g_ptr_array_new_with_free_func(g_free);
 	return dump;
 }
@@ -117,7 +127,7 @@ void symbols_dump_close(struct symbols_dump *dump)
 }
 
 /* Takes `name`. A NULL `identity` is JIT code. */
-static struct build *build_named(struct symbols *symbols, char *name, const struct identity *identity)
+static struct build *build_named(struct symbols *symbols, char *name, const struct build_identity *identity)
 {
 	const char *key = store_take(&symbols->store, name);
 	struct build *build = g_hash_table_lookup(symbols->builds, key);
@@ -139,7 +149,7 @@ struct symbols_module *symbols_module(struct symbols_dump *dump, const struct sy
 {
 	struct symbols_module *module = g_new0(struct symbols_module, 1);
 	struct symbols *symbols = dump->symbols;
-	struct identity identity;
+	struct build_identity identity;
 	char *name;
 
 	module->dump = dump;
@@ -147,12 +157,15 @@ struct symbols_module *symbols_module(struct symbols_dump *dump, const struct sy
 	if (!info) {
 		name = g_strdup_printf(JIT_KEY ":%u:%" PRIu64 ":%s", dump->header.pid,
 		                       dump->header.image_start_ns, dump->info.host);
-		module->build = build_named(symbols, name, NULL);
+		module->label = store_take(&symbols->store, name);
+		/* An earlier dump's seal knows nothing of the code that came after it. */
+		module->build = build_named(
+			symbols, g_strdup_printf("%s:%u", module->label, dump->header.sequence), NULL);
 		return module;
 	}
 	module->path = store_string(&symbols->store, info->path && info->path[0] ? info->path : "[unknown]");
 	module->label = store_take(&symbols->store, g_path_get_basename(module->path));
-	identity = (struct identity){.size = info->file_size, .mtime_ns = info->mtime_ns};
+	identity = (struct build_identity){.size = info->file_size, .mtime_ns = info->mtime_ns};
 	if (info->build_id_size) {
 		identity.build_id = hex_string(info->build_id, info->build_id_size);
 		name = g_strconcat("id:", identity.build_id, NULL);
@@ -184,22 +197,18 @@ static struct seal *seal_of(struct symbols_dump *dump)
 	return dump->seal;
 }
 
-static void ask_perf_map(struct symbols_module *module, struct answer *answer)
+static void ask_runtime(struct symbols_module *module, struct answer *answer)
 {
 	struct symbols *symbols = module->dump->symbols;
-	struct symtab_match match;
 
 	if (answer->location)
 		return;
-	if (symbols->map_owner != module->build) {
-		perf_map_free(symbols->map);
-		symbols->map = perf_map_open(&symbols->locator, &module->dump->info);
-		symbols->map_owner = module->build;
+	if (symbols->map_owner != module->label) {
+		jit_names_free(symbols->map);
+		symbols->map = jit_names_open(&symbols->locator, &module->dump->info);
+		symbols->map_owner = module->label;
 	}
-	if (symbols->map && perf_map_find(symbols->map, answer->offset, &match))
-		answer->location =
-			store_named(&symbols->store, SYMBOLS_NAME, store_string(&symbols->store, match.name),
-		                    match.start, match.end);
+	answer->location = jit_names_find(symbols->map, answer->offset);
 }
 
 static enum symbols_quality quality_of(const struct answer *answer)
@@ -212,7 +221,12 @@ static void warn_of_absence(struct symbols_module *module, enum symbols_quality 
 	const struct absence *absence = binary_absence(module->build->binary);
 	struct store *store = &module->dump->symbols->store;
 
-	if (quality == SYMBOLS_ADDRESS && module->path[0] == '[')
+	if (binary_file(module->build->binary))
+		store_warn(
+			store,
+			"%s was deleted or replaced while it ran, so only its exported functions are named; give the profiled file with --symfs",
+			module->path);
+	else if (quality == SYMBOLS_ADDRESS && module->path[0] == '[')
 		store_warn(
 			store,
 			"%s, so its functions are not named; run `selfprof seal` where the dump was recorded",
@@ -232,16 +246,19 @@ static void warn_of_absence(struct symbols_module *module, enum symbols_quality 
 static void ask_binary(struct symbols_module *module, struct answer *answer)
 {
 	struct binary *binary = module->build->binary;
-	unsigned generation = binary_open(binary, module->path);
+	unsigned generation = binary_open(binary, module->path, &module->dump->where);
 
 	if (generation != answer->generation) {
 		const struct symbols_location *found = binary_lookup(binary, module->label, answer->offset);
 
 		answer->generation = generation;
-		if (found && found->quality > quality_of(answer))
+		/* A name may come with lines, where the rest of its debug data is missing. */
+		if (found && (found->quality > quality_of(answer) ||
+		              (found->quality == quality_of(answer) && found->frames[0].file)))
 			answer->location = found;
 	}
-	if (!module->warned && !binary_file(binary))
+	if (!module->warned &&
+	    (!binary_file(binary) || (binary_is_from_memory(binary) && quality_of(answer) < SYMBOLS_NAME)))
 		warn_of_absence(module, quality_of(answer));
 }
 
@@ -261,7 +278,7 @@ const struct symbols_location *symbols_lookup(struct symbols_module *module, uin
 	    (sealed = seal_find(module->dump->seal, build->key, offset, quality_of(answer))))
 		answer->location = sealed;
 	if (!build->binary) {
-		ask_perf_map(module, answer);
+		ask_runtime(module, answer);
 		return answer->location ? answer->location : symbols->unknown;
 	}
 	if (quality_of(answer) < (symbols->names_only ? SYMBOLS_NAME : SYMBOLS_SOURCE))
@@ -271,6 +288,67 @@ const struct symbols_location *symbols_lookup(struct symbols_module *module, uin
 			store_named(&symbols->store, SYMBOLS_ADDRESS,
 		                    binary_address_name(&symbols->store, module->label, offset), 0, 0);
 	return answer->location;
+}
+
+static const char *callee_at(struct symbols_module *module, uint64_t offset)
+{
+	struct symbols_location *location = (struct symbols_location *)symbols_lookup(module, offset);
+	struct answer *answer = g_hash_table_lookup(module->build->answers, &offset);
+	struct binary *binary = module->build->binary;
+	const struct symbols_location *sealed;
+
+	/* The location may be from the seal of another dump, which had no need of this. */
+	if (!location->callee && seal_of(module->dump) &&
+	    (sealed = seal_find(module->dump->seal, module->build->key, offset, SYMBOLS_ADDRESS)))
+		location->callee = sealed->callee;
+	if (!location->callee && binary && !answer->callee_asked && location->quality == SYMBOLS_SOURCE &&
+	    binary_open(binary, module->path, &module->dump->where)) {
+		answer->callee_asked = true;
+		location->callee = binary_callee(binary, offset);
+	}
+	return location->callee;
+}
+
+/* By linkage name; or by plain name, which is all that DWARF has for some. Only one may have it. */
+static const struct symbols_location *twin_named(const struct symbols_location *location, const char *callee)
+{
+	const struct symbols_location *found[2] = {0};
+	unsigned counts[2] = {0};
+
+	for (const struct symbols_location *twin = location->others; twin; twin = twin->others) {
+		const struct symbols_frame *real = &twin->frames[twin->count - 1];
+		bool loosely = real->linkage != callee;
+
+		if (!loosely || real->function == callee) {
+			found[loosely] = twin;
+			counts[loosely]++;
+		}
+	}
+	return counts[0] == 1 ? found[0] : !counts[0] && counts[1] == 1 ? found[1] : location;
+}
+
+const struct symbols_location *symbols_choose(const struct symbols_location *location,
+                                              struct symbols_module *caller, uint64_t caller_offset,
+                                              uint64_t time_ns)
+{
+	if (location->others && !location->others->since_ns)
+		return caller ? twin_named(location, callee_at(caller, caller_offset)) : location;
+	while (location->others && location->others->since_ns <= time_ns)
+		location = location->others;
+	return location;
+}
+
+void symbols_delete_spare_copies(struct symbols *symbols)
+{
+	for (guint i = 0; i < symbols->locator.spare_copies->len; i++) {
+		const char *copy = symbols->locator.spare_copies->pdata[i];
+		g_autofree char *folder = g_path_get_dirname(copy);
+		g_autofree char *ledger = g_build_filename(folder, ".kept", NULL);
+
+		/* The library's count of the room that copies have taken. */
+		if (unlink(copy) == 0)
+			unlink(ledger);
+	}
 }
 
 const char *symbols_module_key(const struct symbols_module *module)
@@ -286,8 +364,9 @@ const char *symbols_warning(const struct symbols *symbols, size_t index)
 const uint8_t *symbols_code(struct symbols_module *module, uint64_t offset, uint64_t size, unsigned *machine)
 {
 	struct binary *binary = module->build->binary;
-	const struct elf_file *file =
-		binary && binary_open(binary, module->path) ? binary_file(binary) : NULL;
+	const struct elf_file *file = binary && binary_open(binary, module->path, &module->dump->where)
+	                                      ? binary_file(binary)
+	                                      : NULL;
 
 	if (!file)
 		return NULL;

@@ -32,6 +32,10 @@ struct symbols_dump_info {
 	uint32_t uid;                              /* likewise */
 	const void *seal;                          /* the bytes at header.seal_offset, unchecked, or NULL */
 	size_t seal_size;
+	bool live;              /* the process may still be running */
+	const char *executable; /* from the PROCESS record, or NULL */
+	const char *directory;  /* where the process started, or NULL */
+	const char *jitdump;    /* the path of the jitdump file that it mapped, or NULL */
 };
 
 /* A MODULE record. All of it is copied. */
@@ -50,6 +54,10 @@ struct symbols_frame {
 	uint32_t line;         /* 0 where unknown; in an outer frame, the line of the inlined call */
 	uint32_t decl_line;    /* where the function begins, or 0 */
 	const char *decl_file; /* the file of decl_line, or NULL */
+	/* What tells it from others of its name, where `linkage` does not: `(PARAMETERS)`, `<TYPES>`, a
+	 * closure's
+	 * `#NUMBER`, or a local symbol's `~FILE`. Otherwise NULL. */
+	const char *signature;
 };
 
 enum symbols_quality {
@@ -63,6 +71,11 @@ struct symbols_location {
 	enum symbols_quality quality;
 	uint32_t count;      /* of frames: at least 1 */
 	uint64_t start, end; /* offsets of the contiguous code that holds the address; 0 where unknown */
+	/* A list of what else the address can be, for symbols_choose: the functions that were folded into
+	 * this code, or the generated code that took its place at `since_ns`. */
+	const struct symbols_location *others;
+	uint64_t since_ns;
+	const char *callee; /* what a call here calls, once symbols_choose has had to ask; or NULL */
 	/* Innermost first. The last is the real function; those before it were inlined. */
 	struct symbols_frame frames[];
 };
@@ -76,12 +89,21 @@ struct symbols_dump *symbols_dump_open(struct symbols *symbols, const struct sym
 void symbols_dump_close(struct symbols_dump *dump);
 
 /* Cheap: no file is touched before the first lookup. A NULL `info` is module 0, the code outside any
- * file, whose offsets are addresses and whose names come from the process's perf map. */
+ * file, whose offsets are addresses and whose names come from the process's jitdump or perf map. */
 struct symbols_module *symbols_module(struct symbols_dump *dump, const struct symbols_module_info *info);
 
 /* Never NULL. Dumps that share a module get the same pointer for the same offset, so a caller may key
  * its own cache by it. */
 const struct symbols_location *symbols_lookup(struct symbols_module *module, uint64_t offset);
+
+/* Of a location that has `others`, the one that a sample was in. `caller` is the module of the frame above
+ * it, or NULL. */
+const struct symbols_location *symbols_choose(const struct symbols_location *location,
+                                              struct symbols_module *caller, uint64_t caller_offset,
+                                              uint64_t time_ns);
+
+/* Deletes the copies that the library kept of those files that were found at their own paths after all. */
+void symbols_delete_spare_copies(struct symbols *symbols);
 
 /* The module's name in a seal. */
 const char *symbols_module_key(const struct symbols_module *module);

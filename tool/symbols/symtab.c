@@ -1,6 +1,7 @@
 /* The functions in a module's ELF symbol tables, with the best name for each among its aliases. */
 #include "symbols/symtab.h"
 
+#include "symbols/linkage.h"
 #include "symbols/ranges.h"
 #include <string.h>
 
@@ -8,6 +9,7 @@
 
 struct symbol {
 	const char *name;
+	const char *file; /* of a local symbol; or NULL */
 	uint64_t section_end;
 	uint8_t binding;
 	bool outdated; /* a version kept for old programs, such as llseek */
@@ -17,7 +19,8 @@ struct symtab {
 	GArray *symbols;
 	GArray *sized, *unsized; /* ranges whose values index `symbols` */
 	GHashTable *public_names;
-	bool whole;
+	GHashTable *homes; /* a name up to its first dot -> its one file, or NULL if it has several */
+	bool whole, may_be_folded;
 };
 
 /* Labels in assembly have no type. The ones that start with $ or . only mark kinds of content. */
@@ -35,12 +38,15 @@ static void add_symbols(struct symtab *table, Elf *elf, Elf_Scn *section, size_t
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Shdr home = {0};
 	size_t home_index = SHN_UNDEF;
+	const char *file = NULL;
 	GElf_Sym raw;
 
 	for (int i = 1; data && gelf_getsym(data, i, &raw); i++) {
 		struct symbol symbol = {.binding = GELF_ST_BIND(raw.st_info)};
 		GElf_Versym version;
 
+		if (GELF_ST_TYPE(raw.st_info) == STT_FILE)
+			file = elf_strptr(elf, strings, raw.st_name);
 		if (raw.st_shndx == SHN_UNDEF || raw.st_shndx >= SHN_LORESERVE)
 			continue;
 		if (raw.st_shndx != home_index && !gelf_getshdr(elf_getscn(elf, raw.st_shndx), &home))
@@ -51,6 +57,7 @@ static void add_symbols(struct symtab *table, Elf *elf, Elf_Scn *section, size_t
 		symbol.name = elf_strptr(elf, strings, raw.st_name);
 		if (!names_code(&raw, symbol.name))
 			continue;
+		symbol.file = symbol.binding == STB_LOCAL && file && file[0] ? file : NULL;
 		symbol.section_end = home.sh_addr + home.sh_size;
 		symbol.outdated =
 			versions && gelf_getversym(versions, i, &version) && version & VERSION_HIDDEN;
@@ -82,10 +89,11 @@ static void add_file(struct symtab *table, Elf *elf)
 		add_symbols(table, elf, section, header.sh_link, versions);
 }
 
-struct symtab *symtab_new(struct elf_file *const *files, size_t count)
+struct symtab *symtab_new(struct elf_file *const *files, size_t count, bool may_be_folded)
 {
 	struct symtab *table = g_new0(struct symtab, 1);
 
+	table->may_be_folded = may_be_folded;
 	table->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
 	table->sized = ranges_new();
 	table->unsized = ranges_new();
@@ -105,6 +113,7 @@ void symtab_free(struct symtab *table)
 	g_array_unref(table->sized);
 	g_array_unref(table->unsized);
 	g_clear_pointer(&table->public_names, g_hash_table_unref);
+	g_clear_pointer(&table->homes, g_hash_table_unref);
 	g_free(table);
 }
 
@@ -175,6 +184,82 @@ bool symtab_find_unsized(const struct symtab *table, uint64_t address, struct sy
 	return address < match->end;
 }
 
+static int by_name(const void *left, const void *right)
+{
+	return strcmp(((const struct symtab_alias *)left)->name, ((const struct symtab_alias *)right)->name);
+}
+
+GArray *symtab_aliases(const struct symtab *table, const struct symtab_match *match)
+{
+	GArray *aliases = g_array_new(FALSE, FALSE, sizeof(struct symtab_alias));
+	struct symtab_alias own = {.name = match->name};
+
+	for (size_t i = ranges_upto(table->sized, match->start);
+	     i-- && ranges_at(table->sized, i)->start == match->start;) {
+		const struct symbol *symbol = symbol_of(table, ranges_at(table->sized, i));
+		struct symtab_alias alias = {symbol->name, symbol->binding, symbol->outdated};
+
+		if (symbol->name == match->name)
+			own = alias;
+		else if (ranges_at(table->sized, i)->end == match->end)
+			g_array_append_val(aliases, alias);
+	}
+	g_array_sort(aliases, by_name);
+	return g_array_prepend_val(aliases, own);
+}
+
+static guint stem_hash(const void *name)
+{
+	guint hash = 5381;
+
+	for (const char *at = name; *at && *at != '.'; at++)
+		hash = hash * 33 + *at;
+	return hash;
+}
+
+static gboolean stem_equal(const void *left, const void *right)
+{
+	size_t length = strcspn(left, ".");
+
+	return length == strcspn(right, ".") && memcmp(left, right, length) == 0;
+}
+
+/* A clone is local even where its function is not, so it is evidence of nothing. */
+static void find_homes(struct symtab *table)
+{
+	table->homes = g_hash_table_new(stem_hash, stem_equal);
+	for (size_t i = 0; i < table->symbols->len; i++) {
+		const struct symbol *symbol = &g_array_index(table->symbols, struct symbol, i);
+		const char *home = symbol->file ? symbol->file : "";
+		void *known;
+
+		if (name_is_global_cplusplus(symbol->name) || strstr(symbol->name, ".cold") ||
+		    strstr(symbol->name, ".part."))
+			continue;
+		if (g_hash_table_lookup_extended(table->homes, symbol->name, NULL, &known) &&
+		    g_strcmp0(known, home) != 0)
+			home = NULL;
+		g_hash_table_insert(table->homes, (void *)symbol->name, (void *)home);
+	}
+}
+
+const char *symtab_file_of_namesake(struct symtab *table, const struct symtab_match *match)
+{
+	const struct symbol *symbol = NULL;
+	void *home;
+
+	for (size_t i = ranges_upto(table->sized, match->start);
+	     !symbol && i-- && ranges_at(table->sized, i)->start == match->start;)
+		if (symbol_of(table, ranges_at(table->sized, i))->name == match->name)
+			symbol = symbol_of(table, ranges_at(table->sized, i));
+	if (!symbol || !symbol->file || name_is_global_cplusplus(symbol->name))
+		return NULL;
+	if (!table->homes)
+		find_homes(table);
+	return g_hash_table_lookup_extended(table->homes, symbol->name, NULL, &home) && !home ? symbol->file
+	                                                                                      : NULL;
+}
+
 bool symtab_is_whole(const struct symtab *table)
 {
 	return table->whole;
@@ -188,6 +273,7 @@ static bool is_internal(const char *name)
 const char *symtab_public_name(struct symtab *table, const char *name)
 {
 	const struct range *range;
+	const char *alias;
 
 	if (!is_internal(name))
 		return name;
@@ -201,5 +287,6 @@ const char *symtab_public_name(struct symtab *table, const char *name)
 		}
 	}
 	range = g_hash_table_lookup(table->public_names, name);
-	return range ? best_alias(table, table->sized, range)->name : name;
+	alias = range ? best_alias(table, table->sized, range)->name : name;
+	return table->may_be_folded && name[1] != '_' && !strstr(name, alias) ? name : alias;
 }
