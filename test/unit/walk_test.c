@@ -58,7 +58,7 @@ static void a_walk_gives_the_return_addresses_that_backtrace_does(void **state)
 /* As a recorder outside a process has it: the stack as it was, and nothing by plain loads. */
 static struct {
 	uintptr_t start;
-	uint8_t bytes[8192];
+	uint8_t bytes[32768];
 } snapshot;
 
 static bool copy_from_snapshot(const struct address_space *space, void *to, uintptr_t from, size_t size)
@@ -108,6 +108,8 @@ static void another_address_space_is_walked_through_its_reader(void **state)
 	struct walk then = take_snapshot(5, &registers);
 
 	(void)state;
+	/* A sanitizer makes frames larger, and all that are gone by now must be in the copy. */
+	assert_true((uintptr_t)__builtin_frame_address(0) - snapshot.start < sizeof snapshot.bytes);
 	overwrite_stack();
 	space.copy = copy_from_snapshot;
 	space.rules = rules;
