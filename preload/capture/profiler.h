@@ -16,6 +16,8 @@ extern struct profiler {
 	                        needs */
 	bool perf_forbidden; /* a filter would punish perf_event_open */
 	bool halted;         /* one would punish anything: no more system calls */
+	/* Then the library stays on the host's stacks. If valgrind resumes a thread on any other, it
+	 * overlooks the thread's next large frame, and reports each use of that as an error. */
 	bool under_valgrind;
 } profiler;
 

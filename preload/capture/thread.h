@@ -120,7 +120,8 @@ static inline bool thread_has_enough(const struct thread *thread, int event)
  * that is too small for the library's work: its own alternate one, say, when it exits from a handler. */
 static inline void thread_call_with_room(void (*function)(void *), void *argument)
 {
-	if (this_thread && !thread_on_signal_stack(this_thread, (uintptr_t)__builtin_frame_address(0)))
+	if (this_thread && !profiler.under_valgrind &&
+	    !thread_on_signal_stack(this_thread, (uintptr_t)__builtin_frame_address(0)))
 		arch_call_on_stack(this_thread, function, argument);
 	else
 		function(argument);

@@ -82,7 +82,7 @@ static bool attach(struct thread *thread, bool is_new, size_t stack_size, signal
 
 	thread->stack = own_stack(stack_size);
 	sys(prctl, PR_GET_NAME, thread->name);
-	if (sys(sigaltstack, &ours, &thread->host_stack) < 0)
+	if (sys(sigaltstack, profiler.under_valgrind ? NULL : &ours, &thread->host_stack) < 0)
 		return false;
 	if (!threads_list(thread, sys_gettid(), is_new)) {
 		sys(sigaltstack, &thread->host_stack, NULL);
@@ -248,8 +248,8 @@ void threads_leave(void)
 	signals_detach(&before);
 	this_thread = NULL;
 	/* The kernel refuses while the thread is on our stack, as when a handler there ends it; then that
-	 * must stay. valgrind agrees, and goes on using it. */
-	if (sys(sigaltstack, &thread->host_stack, NULL) == 0 && !profiler.under_valgrind)
+	 * must stay. */
+	if (profiler.under_valgrind || sys(sigaltstack, &thread->host_stack, NULL) == 0)
 		thread_free(thread);
 	signals_restore(before);
 	if (add_atomic(alive, -1) == 0)
@@ -365,7 +365,8 @@ struct thread *threads_claim(ucontext_t *context)
 	/* The kernel sets the alternate stack from the context when the handler returns. */
 	found->host_stack = context->uc_stack;
 	found->host_stack.ss_flags = found->host_stack.ss_size ? 0 : SS_DISABLE;
-	context->uc_stack = own_signal_stack(found);
+	if (!profiler.under_valgrind)
+		context->uc_stack = own_signal_stack(found);
 	bind_to_caller(found, mask_of(&context->uc_sigmask));
 	add_atomic(alive, 1);
 	if (key < INLINE_KEYS)
@@ -382,6 +383,7 @@ void threads_halt(void)
 	lock_release(&threads_lock);
 	if (this_thread) {
 		signals_drain(this_thread->signal);
-		sys(sigaltstack, &this_thread->host_stack, NULL);
+		if (!profiler.under_valgrind)
+			sys(sigaltstack, &this_thread->host_stack, NULL);
 	}
 }

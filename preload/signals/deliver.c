@@ -155,7 +155,8 @@ int deliver_change_stack(const stack_t *stack, stack_t *old)
 	struct thread *thread = this_thread;
 	bool in_use = deliver_is_on_host_stack();
 
-	if (!thread || load_relaxed(profiler.halted) || (stack && !process_is_ours()))
+	if (!thread || load_relaxed(profiler.halted) || profiler.under_valgrind ||
+	    (stack && !process_is_ours()))
 		return (int)sys(sigaltstack, stack, old);
 
 	stack_t was = thread->host_stack, wanted = stack ? *stack : was;

@@ -55,6 +55,15 @@ static void pass_to_host(int signal, siginfo_t *info, ucontext_t *context, void 
 	}
 }
 
+/* A host that sets its alternate stack behind libc's back gets only the kernel's frame on it. */
+static void work_from_another_stack(struct handler_work *work)
+{
+	if (profiler.under_valgrind && !work->context->uc_stack.ss_size)
+		do_work(work);
+	else
+		arch_call_on_stack(work->thread, do_work, work);
+}
+
 ARCH_HANDLER static void signals_on_signal(int signal, siginfo_t *info, void *context)
 {
 	if (unlikely(!signals_is_ours(signal, info))) {
@@ -66,9 +75,8 @@ ARCH_HANDLER static void signals_on_signal(int signal, siginfo_t *info, void *co
 	if (unlikely(!work.thread) &&
 	    (load_relaxed(profiler.halted) || !(work.thread = claim_thread(context))))
 		return;
-	/* A host that sets its alternate stack behind libc's back gets only the kernel's frame on it. */
 	if (!thread_on_signal_stack(work.thread, (uintptr_t)&work))
-		arch_call_on_stack(work.thread, do_work, &work);
+		work_from_another_stack(&work);
 	else if (likely((char *)&work - thread_signal_stack(work.thread) >= ROOM_TO_WORK))
 		do_work(&work);
 	else if (!load_relaxed(profiler.halted))

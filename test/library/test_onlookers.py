@@ -27,9 +27,10 @@ def test_gdb_stops_at_its_breakpoint_and_at_no_sample(tmp_path):
 
 def test_a_threaded_program_runs_clean_under_valgrind_and_the_report_says_why_it_has_no_waits(tmp_path):
     program = compile_program("hosts/threads.c", tmp_path)
-    done = run([need("valgrind"), "-q", "--error-exitcode=9", program],
-               env=preload(tmp_path / "run", events="wall") | {"HOST_IN_HASTE": 1})
-    assert done.stderr == ""
+    for fair in ("no", "yes", "yes"):  # a thread must lose its turn within the library, which is up to chance
+        done = run([need("valgrind"), "-q", f"--fair-sched={fair}", "--error-exitcode=9", program],
+                   env=preload(tmp_path / "run", events="wall") | {"HOST_IN_HASTE": 1})
+        assert done.stderr == ""
     assert "could not have its thread: the program runs under valgrind" in notices(tmp_path / "run")
 
 
