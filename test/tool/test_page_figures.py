@@ -18,10 +18,10 @@ def report_functions(*arguments):
     """Each function's self time, its share, and the share of its total."""
     text = report("--functions", *arguments)
     heading = re.search(r"^ *Self .*Function.*\n", text, re.M)
-    start, end = heading[0].index("Function"), heading[0].find("Module") % len(heading[0])
+    start = heading[0].index("Function")
     rows = text[heading.end():].split("\n\n")[0].splitlines()
     figures = [re.match(r" *(\S+%) +(0|\S+ \S+) +(\S+%)", row).groups() for row in rows]
-    return sorted((row[start:end].strip(), f"{time} {share}" if time != "0" else "", total)
+    return sorted((row[start:].split("  ")[0], f"{time} {share}" if time != "0" else "", total)
                   for row, (share, time, total) in zip(rows, figures))
 
 

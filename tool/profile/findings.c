@@ -9,8 +9,8 @@
 
 enum { MOST_FINDINGS = 3 };
 
-/* About what the kernel spends on a page fault in a virtual machine; on hardware it is less. */
-#define FAULT_NS 2000
+/* About what the kernel spends on a page fault in a busy virtual machine; on hardware it is less. */
+#define FAULT_NS 4000
 
 #define KERNEL_MARKER "[kernel]"
 
