@@ -28,21 +28,25 @@ __attribute__((no_sanitize_address)) static bool probe_and_copy(uint8_t *to, uin
 	return true;
 }
 
+bool memory_copy_by_kernel(void *to, uintptr_t from, size_t size)
+{
+	struct iovec local = {to, size}, remote = {(void *)from, size};
+
+	if (load_relaxed(memory_by_probing))
+		return false;
+	/* The thread's id, because the process's stops working when its first thread ends. */
+	long result = sys(process_vm_readv, sys_gettid(), &local, 1, &remote, 1, 0);
+	if (result < 0 && result != -EFAULT && result != -ENOMEM)
+		store_relaxed(memory_by_probing, true);
+	return result == (long)size;
+}
+
 bool memory_copy(void *to, uintptr_t from, size_t size)
 {
 	if (from < SMALLEST_PAGE || from + size < from)
 		return false;
-	if (!load_relaxed(memory_by_probing)) {
-		/* Unlike a probe, this is safe against another thread that unmaps the page meanwhile.
-		 * The thread's id, because the process's stops working when its first thread ends. */
-		struct iovec local = {to, size}, remote = {(void *)from, size};
-		long result = sys(process_vm_readv, sys_gettid(), &local, 1, &remote, 1, 0);
-
-		if (result >= 0 || result == -EFAULT || result == -ENOMEM)
-			return result == (long)size;
-		store_relaxed(memory_by_probing, true);
-	}
-	return probe_and_copy(to, from, size);
+	return memory_copy_by_kernel(to, from, size) ||
+	       (load_relaxed(memory_by_probing) && probe_and_copy(to, from, size));
 }
 
 bool own_memory_copy(const struct address_space *space, void *to, uintptr_t from, size_t size)

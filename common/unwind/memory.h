@@ -25,6 +25,9 @@ extern bool memory_by_probing;
 /* Copies from any address in this process, at the price of a system call. */
 bool memory_copy(void *to, uintptr_t from, size_t size);
 
+/* The same, but fails rather than probe, and so is safe against another thread that unmaps the page. */
+bool memory_copy_by_kernel(void *to, uintptr_t from, size_t size);
+
 /* This process as a space that can only be read, with no modules or caches. */
 extern const struct address_space own_memory;
 bool own_memory_copy(const struct address_space *space, void *to, uintptr_t from, size_t size);

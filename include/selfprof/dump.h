@@ -188,8 +188,9 @@ enum selfprof_record_type {
 	SELFPROF_RECORD_THREAD_EXIT,
 	/* time, event index, SELFPROF_SAMPLE_* bits, innermost frame id or 0, weight, labels id or 0,
 	 * system call number + 1 or 0, the address of an object (a lock, a block of memory) or 0, the tid of
-	 * another thread (the lock's holder) or 0, the object's size or 0.
-	 * A sample of a wait covers the `weight` before `time`. */
+	 * another thread or 0, the object's size or 0.
+	 * A sample of a wait covers the `weight` before `time`. Its object is its futex; or, if it has a
+	 * size, what looks like one of libc's locks. */
 	SELFPROF_RECORD_SAMPLE,
 	/* As SAMPLE, with weight 0: the thread has been waiting since `time`. If the dump has no later
 	 * SAMPLE of this event for the thread, the wait lasted until header.last_ns; otherwise ignore it. */
@@ -214,6 +215,10 @@ enum selfprof_record_type {
 	SELFPROF_RECORD_RELEASE = SELFPROF_RECORD_TIMED,
 	/* time, bytes: the title that the process was seen to have given itself */
 	SELFPROF_RECORD_TITLE,
+	/* As SAMPLE, whose object is a contended lock, and then the address of a lock that its holder waits
+	 * for, or 0. Of a clock event: the thread held the lock in that sample. Of wall: from `time` on, the
+	 * other thread holds it, and is blocked in that stack or else running. */
+	SELFPROF_RECORD_HOLD,
 };
 
 enum selfprof_frame_kind {

@@ -4,6 +4,7 @@
 #define LONGEST_MARK 255
 #define THREAD_ROOM (2 + 5 + 5 + 2 * NUMBER_MAX + 1 + THREAD_NAME_SIZE)
 #define SAMPLE_ROOM (2 + 2 * NUMBER_MAX + 1 + 3 + 3 * 5)
+#define OBJECT_ROOM (3 * NUMBER_MAX + 5)
 
 static void write_thread(struct writer *writer, struct thread *thread, uint64_t now)
 {
@@ -48,14 +49,24 @@ bool records_thread(struct writer *writer, struct thread *thread, uint64_t now)
 static bool is_unstated(const struct writer *writer, const struct sample *sample)
 {
 	return SELFPROF_SAMPLE_STATE(sample->bits) >= SELFPROF_STATE_RUNNABLE &&
+	       sample->type != SELFPROF_RECORD_HOLD &&
 	       sample->time - sample->weight < writer->chunk.start_ns &&
 	       (!sample->stated_in || sample->stated_in == writer->generation);
+}
+
+static void write_object(struct writer *writer, const struct sample *sample)
+{
+	record_number(writer, sample->object);
+	record_number(writer, sample->other_tid);
+	record_number(writer, sample->object_size);
+	if (sample->awaited)
+		record_number(writer, sample->awaited);
 }
 
 bool records_sample(struct writer *writer, struct thread *thread, const struct sample *sample,
                     const struct stack_ids *stack)
 {
-	if (!turn_to(writer, thread, sample->time, SAMPLE_ROOM))
+	if (!turn_to(writer, thread, sample->time, SAMPLE_ROOM + (sample->object ? OBJECT_ROOM : 0)))
 		return false;
 	record_begin(writer, sample->type);
 	record_time(writer, sample->time);
@@ -64,10 +75,12 @@ bool records_sample(struct writer *writer, struct thread *thread, const struct s
 	                              (is_unstated(writer, sample) ? SELFPROF_SAMPLE_UNSTATED : 0));
 	record_number(writer, stack->frame);
 	record_number(writer, sample->weight);
-	if (stack->labels || sample->call)
+	if (stack->labels || sample->call || sample->object)
 		record_number(writer, stack->labels);
-	if (sample->call)
+	if (sample->call || sample->object)
 		record_number(writer, sample->call);
+	if (unlikely(sample->object))
+		write_object(writer, sample);
 	record_end(writer);
 	return true;
 }

@@ -5,11 +5,14 @@
 #include "capture/thread.h"
 
 struct sample {
-	enum selfprof_record_type type; /* SAMPLE or WAITING */
+	enum selfprof_record_type type; /* SAMPLE, WAITING or HOLD */
 	uint64_t time, weight;
 	unsigned event, call;
 	unsigned bits;      /* but for those that tell of its stack */
 	uint32_t stated_in; /* for a wait: the generation of the dump that has a WAITING record of it, or 0 */
+	pid_t other_tid;
+	uintptr_t object, awaited;
+	size_t object_size;
 };
 
 /* These are about `thread`, which need not be the writer's. They fail when the dump has no room. */

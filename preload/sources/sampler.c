@@ -5,6 +5,7 @@
 #include "capture/preamble.h"
 #include "capture/title.h"
 #include "capture/usage.h"
+#include "sources/holders.h"
 #include "sources/registry.h"
 
 #define FLUSH_EVERY 32 /* signals */
@@ -31,6 +32,8 @@ static void record(struct thread *thread, const ucontext_t *context, const struc
 		if (thread_has_enough(thread, charge->event) ||
 		    !capture_emit(&thread->writer, thread, &stack, &sample, now))
 			continue;
+		if (unlikely(events.has_waits) && charge->event == events.clock)
+			holders_mark_sample(thread, &stack, &sample);
 		if (unlikely(++thread->samples[charge->event] == settings.max_samples))
 			note(&thread->writer,
 			     "Threads were not sampled after reaching SELFPROF_MAX_SAMPLES=%lu.",

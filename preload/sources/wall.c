@@ -4,15 +4,12 @@
  * schedstat says how long it waited for a CPU, and the rest it was blocked. Only *where* is sampled: the
  * blocked time goes to the stacks that the looks on either side of it found, or else to the next that one
  * finds. */
-#include <errno.h>
-
 #include "capture/capture.h"
 #include "capture/preamble.h"
 #include "capture/title.h"
 #include "capture/usage.h"
-#include "common/base/descriptors.h"
 #include "common/base/process.h"
-#include "common/base/text.h"
+#include "sources/holders.h"
 #include "sources/source.h"
 
 /* In a crowd, a still thread is left alone for this share of its wait so far. Its end is then off by half. */
@@ -28,8 +25,6 @@
 /* A new dump does not rotate until it has the waits, so it must be noticed soon. */
 #define NOTICE_DUMP_WITHIN (20 * MILLISECOND)
 
-enum look_result { SEEN_RUNNING, SEEN_BLOCKED, SEEN_NOTHING };
-
 /* Of one thread, under the registry's lock. */
 struct wait_account {
 	uint64_t accounted_ns; /* the thread's time is in the dump up to here */
@@ -38,12 +33,11 @@ struct wait_account {
 	uint64_t last_look_ns;
 	unsigned resumptions; /* as of when the above were taken */
 	uint32_t stated_in;   /* the generation of the dump in which a WAITING record stands, or 0 */
-	uint32_t call;        /* the system call's number + 1 */
-	bool blocked;         /* at the last look, on `stack` */
-	struct captured_stack stack;
+	bool blocked;         /* at the last look, in `blockage` */
+	struct blockage blockage;
 };
 
-/* What `stack` refers to. */
+/* What the stack of `blockage` refers to. */
 struct kept_stack {
 	struct labels labels;
 	walk_frame frames[];
@@ -75,6 +69,7 @@ static bool wall_take_event(const struct event_spec *spec, bool only_clocks, enu
 	events.has_waits = true;
 	account_offset = thread_reserve_state(sizeof(struct wait_account));
 	kept_offset = thread_reserve_buffer(sizeof(struct kept_stack) + settings.depth * sizeof(walk_frame));
+	holders_configure();
 	return true;
 }
 
@@ -83,45 +78,16 @@ static bool wall_is_wanted(void)
 	return event_index >= 0;
 }
 
-static bool take_line(const char *line, void *copy)
-{
-	return text_format(copy, 256, "%s", line) > 0;
-}
-
-/* Returns 0, -ENOENT, or -EAGAIN while the host counts on the lowest free descriptor. */
-static int read_task_file(const struct thread *thread, const char *name, char line[256])
-{
-	char path[64];
-
-	if (!descriptors_try_visit())
-		return -EAGAIN;
-	text_format(path, sizeof path, "/proc/self/task/%d/%s", thread->tid, name);
-	bool found = descriptors_read_lines(path, take_line, line);
-	descriptors_leave();
-	return found ? 0 : -ENOENT;
-}
-
-static uint64_t read_cpu(const struct thread *thread)
-{
-	return clock_read(thread_clock(thread->tid, CLOCK_EXACT));
-}
-
 static uint64_t read_runnable(const struct thread *thread)
 {
-	char line[256];
-	const char *at = line;
-
-	if (read_task_file(thread, "schedstat", line) < 0)
-		return account_of(thread)->runnable_ns;
-	text_take_number(&at, 10);
-	return text_take_number(&at, 10);
+	return task_runnable_ns(thread, account_of(thread)->runnable_ns);
 }
 
 static void open_account(struct thread *thread, uint64_t now)
 {
 	*account_of(thread) = (struct wait_account){.accounted_ns = now,
 	                                            .last_look_ns = now,
-	                                            .cpu_ns = read_cpu(thread),
+	                                            .cpu_ns = task_cpu_ns(thread),
 	                                            .runnable_ns = read_runnable(thread),
 	                                            .resumptions = load_relaxed(resumptions)};
 }
@@ -142,61 +108,32 @@ static bool emit(struct writer *writer, struct thread *thread, struct captured_s
 	return capture_emit(writer, thread, stack, &sample, account_of(thread)->last_look_ns);
 }
 
+static bool emit_blockage(struct writer *writer, struct thread *thread, struct blockage *blockage,
+                          struct sample sample)
+{
+	sample.call = blockage->call;
+	sample.object = blockage->lock.address;
+	sample.object_size = lock_words_size(blockage->lock.layout);
+	return emit(writer, thread, &blockage->stack, sample, SELFPROF_STATE_BLOCKED);
+}
+
 static void emit_wait(struct writer *writer, struct thread *thread, uint64_t end, uint64_t length,
-                      struct captured_stack *stack, unsigned call)
+                      struct blockage *blockage)
 {
 	if (length)
-		emit(writer, thread, stack,
-		     (struct sample){SELFPROF_RECORD_SAMPLE, end, length, .call = call},
-		     SELFPROF_STATE_BLOCKED);
+		emit_blockage(writer, thread, blockage,
+		              (struct sample){SELFPROF_RECORD_SAMPLE, end, .weight = length});
 	account_of(thread)->unplaced_ns -= (int64_t)length;
 }
 
-/* "NUMBER ARGUMENTS... SP PC" in a system call, "-1 SP PC" outside one, or "running". */
-static enum look_result read_registers(const struct thread *thread, struct registers *registers,
-                                       unsigned *call)
-{
-	char line[256];
-	const char *at = line;
-	int error = read_task_file(thread, "syscall", line);
-
-	if (error < 0)
-		return error == -EAGAIN ? SEEN_RUNNING : SEEN_NOTHING;
-	if (line[0] == 'r')
-		return SEEN_RUNNING;
-	at += line[0] == '-';
-	*call = text_take_number(&at, 10) + 1;
-	*call = line[0] == '-' ? 0 : *call;
-	*registers = (struct registers){.known = 1u << ARCH_SP, .interrupted = true};
-	while (*at) {
-		registers->value[ARCH_SP] = registers->pc;
-		registers->pc = text_take_number(&at, 16);
-	}
-	return registers->pc ? SEEN_BLOCKED : SEEN_RUNNING;
-}
-
-/* The thread cannot end meanwhile, so its stack stays mapped; but it can wake, and then the walk is void. */
-static enum look_result find_stack(struct thread *thread, uint64_t cpu_ns, struct captured_stack *stack,
-                                   struct labels *labels, unsigned *call)
-{
-	struct registers registers;
-	enum look_result result = read_registers(thread, &registers, call);
-
-	if (result != SEEN_BLOCKED)
-		return result;
-	capture_stack(stack, thread, buffers, &registers);
-	*labels = thread->labels ? *thread->labels : (struct labels){0};
-	stack->labels = labels;
-	return read_cpu(thread) == cpu_ns ? SEEN_BLOCKED : SEEN_RUNNING;
-}
-
 /* The thread may have moved on by the time that its wait has to be stated in another dump. */
-static void keep_stack(struct thread *thread, const struct captured_stack *stack)
+static void keep_blockage(struct thread *thread, const struct blockage *found)
 {
+	const struct captured_stack *stack = &found->stack;
 	struct kept_stack *kept = thread_state(thread, kept_offset);
-	struct captured_stack *copy = &account_of(thread)->stack;
+	struct captured_stack *copy = &account_of(thread)->blockage.stack;
 
-	*copy = *stack;
+	account_of(thread)->blockage = *found;
 	copy->walk.frames = kept->frames;
 	memcpy(kept->frames, stack->walk.frames, stack->walk.count * sizeof(walk_frame));
 	if (stack->labels) {
@@ -232,7 +169,7 @@ static void follow_dump(const struct writer *writer, struct wait_account *accoun
 
 /* Accounts for the time up to now. `found` is where the thread is blocked, or NULL. */
 static void settle(struct writer *writer, struct thread *thread, uint64_t now, uint64_t cpu_ns,
-                   struct captured_stack *found, unsigned call)
+                   struct blockage *found)
 {
 	struct wait_account *account = account_of(thread);
 	uint64_t runnable_ns = read_runnable(thread), queued = excess(runnable_ns, account->runnable_ns);
@@ -250,28 +187,29 @@ static void settle(struct writer *writer, struct thread *thread, uint64_t now, u
 		if (account->stated_in) /* a WAITING record needs a later sample to end it */
 			share = most(share, 2);
 		at = least(at + share, now);
-		emit_wait(writer, thread, at, share, &account->stack, account->call);
+		emit_wait(writer, thread, at, share, &account->blockage);
 	}
 	if (queued) {
-		struct captured_stack before = account->blocked ? account->stack : last_sampled(thread);
+		struct captured_stack before =
+			account->blocked ? account->blockage.stack : last_sampled(thread);
 
 		emit(writer, thread, &before,
 		     (struct sample){SELFPROF_RECORD_SAMPLE, least(at + queued, now), .weight = queued},
 		     SELFPROF_STATE_RUNNABLE);
 	}
 	if (found) {
-		emit_wait(writer, thread, now, unplaced(account), found, call);
-		keep_stack(thread, found);
+		emit_wait(writer, thread, now, unplaced(account), found);
+		keep_blockage(thread, found);
 	} else if (cpu_ns != account->cpu_ns &&
 	           unplaced(account) > LOOKS_OF_GRACE * SECOND / settings.wall_frequency) {
-		emit_wait(writer, thread, now, unplaced(account), &STACK_NOT_SEEN, 0);
+		emit_wait(writer, thread, now, unplaced(account),
+		          &(struct blockage){.stack = STACK_NOT_SEEN});
 	}
 	account->accounted_ns = now;
 	account->cpu_ns = cpu_ns;
 	account->runnable_ns = runnable_ns;
 	account->stated_in = 0;
 	account->blocked = found != NULL;
-	account->call = call;
 }
 
 /* For a thread that has not run since it was found blocked. */
@@ -282,26 +220,44 @@ static void state_wait(struct writer *writer, struct thread *thread, uint64_t no
 	follow_dump(writer, account);
 	account->last_look_ns = now;
 	if (!account->stated_in &&
-	    emit(writer, thread, &account->stack,
-	         (struct sample){SELFPROF_RECORD_WAITING, account->accounted_ns + 1, .call = account->call},
-	         SELFPROF_STATE_BLOCKED))
+	    emit_blockage(writer, thread, &account->blockage,
+	                  (struct sample){SELFPROF_RECORD_WAITING, .time = account->accounted_ns + 1}))
 		account->stated_in = writer->generation;
+}
+
+static struct blockage *still_blocked(const struct thread *thread, uint64_t cpu_ns)
+{
+	struct wait_account *account = account_of(thread);
+
+	return account->blocked && cpu_ns == account->cpu_ns ? &account->blockage : NULL;
+}
+
+static void look_at_lock(struct writer *writer, struct thread *waiter, uint64_t round_ns, bool still)
+{
+	const struct wait_account *account = account_of(waiter);
+	struct lock_site lock = account->blockage.lock;
+
+	if (account->stated_in != writer->generation)
+		holders_locate(writer, lock.address);
+	if (lock.layout != LAYOUT_UNKNOWN)
+		holders_look(&(struct holders_round){writer, buffers, round_ns, event_index, still_blocked},
+		             waiter, lock, still);
 }
 
 static void look_at(struct writer *writer, struct thread *thread, uint64_t round_ns)
 {
 	struct wait_account *account = account_of(thread);
-	struct captured_stack found = STACK_NOT_SEEN;
+	struct blockage found;
 	struct labels labels;
-	unsigned call = 0;
 
 	if (account->resumptions != resumptions)
 		open_account(thread, clock_now());
 	next_looks[thread->slot] = 0;
-	uint64_t cpu_ns = read_cpu(thread);
+	uint64_t cpu_ns = task_cpu_ns(thread);
 	if (!cpu_ns) /* it ended behind libc's back */
 		return;
-	if (account->blocked && cpu_ns == account->cpu_ns) {
+	if (still_blocked(thread, cpu_ns)) {
+		look_at_lock(writer, thread, round_ns, true);
 		state_wait(writer, thread, round_ns);
 		if (threads_slot_count() > CROWD)
 			next_looks[thread->slot] =
@@ -311,14 +267,16 @@ static void look_at(struct writer *writer, struct thread *thread, uint64_t round
 	}
 
 	uint64_t now = clock_now();
-	enum look_result result = find_stack(thread, cpu_ns, &found, &labels, &call);
+	enum look_result result = task_find_blockage(thread, cpu_ns, buffers, &found, &labels);
 	if (result == SEEN_NOTHING)
 		note(writer,
 		     "Some waits have no stack: /proc/self/task/TID/syscall could not be read, as happens after a change of user.");
 	bool blocked = result == SEEN_BLOCKED || (result == SEEN_NOTHING && cpu_ns == account->cpu_ns);
 	if (blocked && thread->tid == process.pid)
 		title_record(writer, now);
-	settle(writer, thread, now, cpu_ns, blocked ? &found : NULL, call);
+	settle(writer, thread, now, cpu_ns, blocked ? &found : NULL);
+	if (blocked)
+		look_at_lock(writer, thread, round_ns, false);
 }
 
 static void close_account(struct writer *writer, struct thread *thread)
@@ -328,8 +286,8 @@ static void close_account(struct writer *writer, struct thread *thread)
 
 	if (account->resumptions != resumptions)
 		return;
-	settle(writer, thread, now, most(read_cpu(thread), account->cpu_ns), NULL, 0);
-	emit_wait(writer, thread, now, unplaced(account), &STACK_NOT_SEEN, 0);
+	settle(writer, thread, now, most(task_cpu_ns(thread), account->cpu_ns), NULL);
+	emit_wait(writer, thread, now, unplaced(account), &(struct blockage){.stack = STACK_NOT_SEEN});
 	account->unplaced_ns = 0;
 	next_looks[thread->slot] = 0;
 }
@@ -431,7 +389,7 @@ static void wall_flush(struct writer *writer, uint64_t now, bool ends)
 		if (thread && thread == this_thread)
 			close_account(writer, thread);
 		else if (thread && account->blocked && account->stated_in != writer->generation &&
-		         account->resumptions == resumptions && read_cpu(thread) == account->cpu_ns)
+		         account->resumptions == resumptions && task_cpu_ns(thread) == account->cpu_ns)
 			state_wait(writer, thread, now);
 	}
 	lock_release(&threads_lock);
