@@ -35,6 +35,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "wall": ("Idle threads in wall mode", growth.wall),
     "report": ("The report", reading.report),
     "large": ("Large profiles", reading.large),
+    "derived": ("Derived events", reading.derived),
 }
 PEERS = ["perf", "gperftools"]
 

@@ -57,3 +57,18 @@ def large(session: Session) -> None:
     check("Ten million samples, to one million: time", ratios(seconds[10**7], seconds[10**6]),
           "at most", LINEAR)
     check("The same: memory", ratios(megabytes[10**7], megabytes[10**6]), "at most", LINEAR)
+
+
+def derived(session: Session) -> None:
+    seconds: dict[str, list[float]] = {"wall": [], "elapsed": [], "lock-holder": []}
+    with scratch() as folder:
+        output(sys.executable, "-B", ROOT / "test/support/scenes.py", folder, 10**6)
+        for _ in range(session.rounds(5)):
+            for event, times in seconds.items():
+                command = Command([TOOL, "report", "--functions", "--event", event, folder])
+                times.append(launch([command], folder)[0]["ns"] / 1e9)
+    table("`selfprof report --functions` on a million samples of wall time.", ["Event", "Seconds"],
+          ([f"`{event}`", cell(times)] for event, times in seconds.items()))
+    for event in ("elapsed", "lock-holder"):
+        session.targets.check(f"Report by `{event}`, to `wall`", ratios(seconds[event], seconds["wall"]),
+                              "at most", 2)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 (PROCESS, EVENT, MODULE, FRAME, THREAD, THREAD_SWITCH, THREAD_EXIT, SAMPLE, WAITING, LABELS, MARK, COUNTER,
  READING, NOTE) = range(1, 15)
+HOLD = 130
 OPEN, EXITED, EXECED, ROTATED, SNAPSHOT = range(5)
 FIRST, FORKED, FLIGHT, ROTATES = 1, 2, 4, 8
 COUNT, NANOSECONDS = range(2)
@@ -164,16 +165,17 @@ class Dump:
         return self.label_sets.get(pairs, 0)
 
     def sample(self, stack, count=1, weight=None, event=0, bits=0, labels=None, syscall=None, at=None,
-               kind=SAMPLE):
-        """Adds samples, each of which moves time on by its weight unless `at` is given."""
+               kind=SAMPLE, subject=()):
+        """Adds samples, each of which moves time on by its weight unless `at` is given. In format 2,
+        `subject` is the fields from the object on."""
         _, unit, period, source, *_ = self.events[event]
         weight = period if weight is None else weight
         frame, label_set = stack if isinstance(stack, int) else self.frame(stack), self.labels(labels)
         for _ in range(count):
             when = self.now + (weight if unit == NANOSECONDS else 1000) if at is None else at
             self.add(kind, self.time(when), event, bits, frame, weight, label_set,
-                     0 if syscall is None else syscall + 1)
-            self.cpu_ns += weight if unit == NANOSECONDS and source != WALL else 0
+                     0 if syscall is None else syscall + 1, *subject)
+            self.cpu_ns += weight if unit == NANOSECONDS and source != WALL and kind != HOLD else 0
 
     def mark(self, name, at=None):
         self.add(MARK, self.time(at), name)
@@ -223,10 +225,8 @@ def hostile_dump(path):
     return dump.write(path)
 
 
-def large_dump(path, samples, stacks=100_000, functions=5000, seed=1, **options):
-    """`samples` samples over about `stacks` distinct stacks, some 30 frames deep. Past 250,000 samples the
-    same chunks are repeated, which is what makes this quick."""
-    rng, dump = random.Random(seed), Dump(**options)
+def grow_call_tree(dump, rng, stacks, functions=5000):
+    """About `stacks` distinct stacks, some 30 frames deep. Returns the highest frame's id."""
     dump.functions = {b"function_%d" % i: i for i in range(functions)}
     levels, frames = [[0]], 0
     for depth in range(40):
@@ -236,6 +236,13 @@ def large_dump(path, samples, stacks=100_000, functions=5000, seed=1, **options)
             function = int(functions * rng.random()**3)
             dump.add(FRAME, frames, frames - rng.choice(levels[-2]), 1, CODE + function * FUNCTION_SIZE + 4)
             levels[-1].append(frames)
+    return frames
+
+
+def large_dump(path, samples, stacks=100_000, functions=5000, seed=1, **options):
+    """Past 250,000 samples the same chunks are repeated, which is what makes this quick."""
+    rng, dump = random.Random(seed), Dump(**options)
+    frames = grow_call_tree(dump, rng, stacks, functions)
     rounds = -(-samples // 250_000)
     each = samples // rounds
     for thread in range(1, 3):

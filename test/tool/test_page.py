@@ -135,7 +135,7 @@ def test_a_join_and_a_lock_are_different_waits_though_both_are_futex(open_page, 
 def test_the_timeline_shows_each_threads_state_and_a_range_takes_its_part_of_a_wait(open_page, tmp_path):
     page = open_page(scenes.waits(tmp_path, idle=0))
     lanes = [name for name, _ in page.cells("#lane-names > *")]
-    y = 34 + 19 * (lanes.index("app 100") - 1) + 9
+    y = 34 + 30 + 19 * (lanes.index("app 100") - 2) + 9
     states = [page.tip("#plot", across, y)[1].split(":")[0] for across in (0.1, 0.18, 0.3, 0.8)]
     assert states == ["Running", "In the kernel", "Sleep", "I/O"]
     page.set_range(0.4, 0.6)

@@ -49,7 +49,7 @@ def report_waits(*arguments):
 
 def page_waits(page):
     return sorted((as_reported(row[0]), row[1], row[4], place)
-                  for row, place in zip(page.table("waits"), page.texts("#waits .clamped")))
+                  for row, place in zip(page.table("waits"), page.texts("#waits div > .clamped")))
 
 
 @pytest.mark.parametrize("link, options", [

@@ -34,13 +34,13 @@ def test_the_default_report_is_one_screen_that_opens_with_trust(run):
     assert lines[:4] == ["app 'two words'", f"Run 1.00 s, 1 process, 2 threads; in {run.parent}",
                          "CPU 1.00 s sampled of 1.00 s used (100.0%); 925 samples; "
                          "stacks 100.0% whole; none lost",
-                         ""]
+                         "Elapsed mean parallelism 1.00; serial for 100.0% of the run"]
     assert report(run, "--trust").splitlines()[2:6] == [
         "CPU 1.00 s sampled of 1.00 s used (100.0%); 100 ms of it is system time",
         "Rate 925 samples at 1000 Hz of task-clock, from perf events", "Stacks 100.0% whole",
         "Lost no samples"]
     assert "60.0% 600 ms worker (102) store (100.0%)" in lines
-    assert "30.0% 300 ms request=search scan (100.0%)" in lines and len(lines) < 24
+    assert "30.0% 300 ms request=search scan (100.0%)" in lines and len(lines) <= 24
 
 
 def test_system_time_is_shown_and_stays_with_its_function(run):

@@ -159,7 +159,7 @@ static bool run_diff(struct diff *diff, const struct diff_request *request, char
 	if (!match_events(diff, paths, error))
 		return false;
 	diff->comparison = compare_views(diff->views[0], diff->views[1], diff->run_share, diff->by_total);
-	if (!total->before.samples && !total->after.samples)
+	if (!total->before.samples && !total->after.samples && !diff->comparison.model.finest_ns)
 		return cli_set_error(error, "neither profile has samples to compare; %s",
 		                     *diff->views[0]->profile->filter ? "check the filter"
 		                                                      : "record more work");

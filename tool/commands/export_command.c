@@ -70,6 +70,7 @@ int export_command(int argc, char **argv)
 	enum view_value value = VIEW_VALUE_DEFAULT;
 	struct view *view = NULL;
 
+	input.for_page = format && format->write == html_write;
 	if (format && parse_value(value_name, &value, &error))
 		view = view_open(&input, operands, &error);
 	if (view) {

@@ -123,21 +123,22 @@ static char *vacate(const struct results *results, const struct export_format *f
 static void write_exports(const struct results *results, char **names, bool no_source)
 {
 	g_autoptr(GError) error = NULL;
-	struct view *view = view_open(&(struct input_options){0}, (char **)results->paths->pdata, &error);
+	struct export_views views = {.inputs = (char **)results->paths->pdata};
 
-	if (view)
-		view->no_source = no_source;
-	for (; view && *names; names++) {
+	for (; *names; names++) {
 		const struct export_format *format = export_format_named(*names, NULL);
 		g_autofree char *path = vacate(results, format);
 		GError *failure = NULL;
 
-		if (!export_to(view, format, path, &failure))
+		if (!export_view(&views, format, &error))
+			break;
+		views.view->no_source = no_source;
+		if (!export_to(views.view, format, path, &failure))
 			cli_fail(failure);
 	}
 	if (error)
 		cli_warn("%s", error->message);
-	view_close(view);
+	view_close(views.view);
 }
 
 static void print_places(const struct results *results, const char *page)

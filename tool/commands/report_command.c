@@ -28,11 +28,15 @@ static void print_sections(const struct report *report, const struct report_requ
 {
 	bool groups = report->view->groups && !request->top_down && !request->bottom_up;
 
+	if (request->waits)
+		report_deadlocks(report);
+	if (request->waits && report->tally->count && report_is_wall(report)) {
+		report_states(report);
+		report_waits(report, FULL_ROWS);
+	}
+	if (request->waits)
+		report_locks(report, false);
 	if (report->tally->count) {
-		if (request->waits) {
-			report_states(report);
-			report_waits(report, FULL_ROWS);
-		}
 		if (groups)
 			report_groups(report);
 		if (request->functions)
@@ -73,7 +77,8 @@ static bool print_report(struct report *report, const struct report_request *req
 
 	report->profile = view->profile;
 	report->event = view->event == PROFILE_NONE ? NULL : &view->profile->events[view->event];
-	if (request->waits && !report_is_wall(report))
+	if (request->waits && !report_is_wall(report) &&
+	    !(report->event && report->event->measure == &time_behind_holders))
 		return cli_set_error(error,
 		                     "--waits needs the event wall; record with `selfprof record --wall`");
 	report->idle = idle_of_view(view);
@@ -108,8 +113,8 @@ int report_command(int argc, char **argv)
 		{"processes", 0, 0, flag, &request.processes, "the process tree, and how each process ended",
 	         NULL},
 		{"threads", 0, 0, flag, &request.threads, "each thread's lifetime, states and end", NULL},
-		{"waits", 0, 0, flag, &request.waits, "wall time by state, and the places where threads wait",
-	         NULL},
+		{"waits", 0, 0, flag, &request.waits,
+	         "wall time by state, the places where threads wait, and who holds their locks", NULL},
 		{"spread", 0, 0, flag, &request.spread,
 	         "each function's least, median and most across ranks or processes", NULL},
 		{"counters", 0, 0, flag, &request.counters, "counter totals, ratios and charts", NULL},
@@ -138,9 +143,10 @@ int report_command(int argc, char **argv)
 	g_autofree char *reading_options = input_reading_options(&input);
 	struct report report = {.reading_options = reading_options};
 	GError *error = NULL;
-	struct view *view =
-		check_request(&request, &report, &error) ? view_open(&input, operands, &error) : NULL;
+	struct view *view;
 
+	input.for_page = request.html;
+	view = check_request(&request, &report, &error) ? view_open(&input, operands, &error) : NULL;
 	if (view) {
 		view->counts_idle |= request.idle;
 		view->no_source = request.no_source;

@@ -3,6 +3,7 @@
 #include "commands/sealer.h"
 
 #include "base/cli.h"
+#include "base/containers.h"
 #include "common/dump/room.h"
 #include "dump/dump.h"
 #include "symbols/dump_names.h"
@@ -46,6 +47,26 @@ static bool is_running(const struct selfprof_dump_header *header, bool live)
 	return live && (header->state == SELFPROF_DUMP_OPEN || header->state == SELFPROF_DUMP_EXECED);
 }
 
+static void add_lock_names(struct seal_builder *builder, struct dump_names *names, const struct dump *dump)
+{
+	g_autoptr(GHashTable) seen = index_map_new();
+
+	for (size_t i = 0; i < dump->subject_count; i++) {
+		const struct dump_subject *subject = &dump->subjects[i];
+		struct symbols_module *module;
+		uint64_t offset;
+
+		if (dump->events[dump->samples[subject->sample].event].source != SELFPROF_SOURCE_WALL ||
+		    index_map_get(seen, subject->object) != INDEX_MISSING)
+			continue;
+		index_map_put(seen, subject->object, 0);
+		module = dump_names_module_at(names, subject->object, &offset);
+		if (module)
+			seal_builder_add(builder, symbols_module_key(module), offset,
+			                 symbols_variable(module, offset));
+	}
+}
+
 static GBytes *build_seal(struct symbols *symbols, const struct dump *dump)
 {
 	struct dump_names *names = dump_names_open(symbols, dump);
@@ -64,6 +85,7 @@ static GBytes *build_seal(struct symbols *symbols, const struct dump *dump)
 		seal_builder_add(builder, symbols_module_key(module), frame->offset,
 		                 symbols_lookup(module, frame->offset));
 	}
+	add_lock_names(builder, names, dump);
 	dump_names_close(names);
 	return seal_builder_finish(builder);
 }

@@ -254,14 +254,11 @@ static void decode_thread_exit(struct decoder *decoder, struct fields *fields, s
 	thread->cpu_ns = take_below(fields, INT64_MAX);
 }
 
-static void decode_sample(struct decoder *decoder, struct fields *fields, struct chunk_state *state,
-                          bool waiting)
+static struct dump_sample take_sample(struct decoder *decoder, struct fields *fields,
+                                      struct chunk_state *state, struct dump_subject *subject)
 {
-	struct dump *dump = decoder->dump;
 	struct dump_sample sample = {.thread = current_thread(decoder, state)};
-	struct dump_subject subject = {0};
 	uint64_t syscall;
-	uint32_t index;
 
 	sample.time_ns = take_time(fields, state);
 	sample.event = take_below(fields, SELFPROF_DUMP_MAX_EVENTS);
@@ -271,11 +268,35 @@ static void decode_sample(struct decoder *decoder, struct fields *fields, struct
 	sample.labels = labels_index(decoder, take_number(fields));
 	syscall = take_number(fields);
 	sample.syscall = syscall <= HIGHEST_SYSCALL + 1 ? syscall : 0;
-	if (fields->at < fields->end && dump->header.version > 1) {
-		subject.object = take_number(fields);
-		subject.other_tid = take_below(fields, UINT32_MAX);
-		subject.size = take_number(fields);
+	if (fields->at < fields->end && decoder->dump->header.version > 1) {
+		subject->object = take_number(fields);
+		subject->other_tid = take_below(fields, UINT32_MAX);
+		subject->size = take_number(fields);
 	}
+	return sample;
+}
+
+static void decode_hold(struct decoder *decoder, struct fields *fields, struct chunk_state *state)
+{
+	struct dump *dump = decoder->dump;
+	struct dump_subject subject = {0};
+	struct dump_sample sample = take_sample(decoder, fields, state, &subject);
+	struct dump_hold hold = {sample, subject.object, take_number(fields), subject.other_tid};
+
+	if (!fields->bad && hold.lock && !is_after_snapshot(dump, sample.time_ns))
+		ARRAY_ADD(dump->holds, dump->hold_count, hold);
+	if (dump->hold_count > DUMP_MAX_SAMPLES)
+		decoder->exceeded = "holds of locks";
+}
+
+static void decode_sample(struct decoder *decoder, struct fields *fields, struct chunk_state *state,
+                          bool waiting)
+{
+	struct dump *dump = decoder->dump;
+	struct dump_subject subject = {0};
+	struct dump_sample sample = take_sample(decoder, fields, state, &subject);
+	uint32_t index;
+
 	if (fields->bad || is_after_snapshot(dump, sample.time_ns))
 		return;
 
@@ -430,6 +451,9 @@ static void decode_record(struct decoder *decoder, unsigned type, struct fields 
 		break;
 	case SELFPROF_RECORD_RELEASE:
 		decode_release(decoder, fields, state);
+		break;
+	case SELFPROF_RECORD_HOLD:
+		decode_hold(decoder, fields, state);
 		break;
 	default:
 		skip_record(decoder, type, fields, state);

@@ -123,6 +123,14 @@ struct dump_subject {
 	uint32_t sample;
 };
 
+/* What the holder of a contended lock was doing. With a clock event, the sample's thread held it then. With
+ * wall, `holder_tid` holds it from the sample's time on, and the sample has its state and stack. */
+struct dump_hold {
+	struct dump_sample sample;
+	uint64_t lock, awaited; /* the second is one that the holder waits for, or 0 */
+	uint32_t holder_tid;    /* or 0 */
+};
+
 struct dump_release {
 	uint64_t time_ns, object;
 	uint32_t event;
@@ -162,6 +170,8 @@ struct dump {
 	struct dump_labels *labels;
 	struct dump_sample *samples;
 	struct dump_subject *subjects;
+	struct dump_hold *holds;
+	size_t hold_count;
 	struct dump_release *releases;
 	struct dump_mark *marks;
 	struct dump_mark *titles; /* of the process, so with no thread */

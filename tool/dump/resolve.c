@@ -67,6 +67,8 @@ static void bypass_unknown_frames(struct dump *dump)
 		dump->frames[i].caller = known_frame(dump->frames, dump->frames[i].caller);
 	for (size_t i = 0; i < dump->sample_count; i++)
 		dump->samples[i].frame = known_frame(dump->frames, dump->samples[i].frame);
+	for (size_t i = 0; i < dump->hold_count; i++)
+		dump->holds[i].sample.frame = known_frame(dump->frames, dump->holds[i].sample.frame);
 }
 
 static bool lacks_definition(const struct dump *dump, const struct dump_frame *frame)
@@ -191,6 +193,18 @@ static void end_open_waits(struct decoder *decoder)
 	}
 }
 
+static bool is_orphan(const struct dump *dump, const struct dump_sample *sample)
+{
+	return !dump->events[sample->event].name ||
+	       (sample->frame != DUMP_NONE && !dump->frames[sample->frame].depth);
+}
+
+static void mark_sampled(struct dump *dump, uint32_t frame)
+{
+	for (; frame != DUMP_NONE && !dump->frames[frame].sampled; frame = dump->frames[frame].caller)
+		dump->frames[frame].sampled = true;
+}
+
 static void resolve_samples(struct decoder *decoder)
 {
 	struct dump *dump = decoder->dump;
@@ -203,8 +217,7 @@ static void resolve_samples(struct decoder *decoder)
 			next_subject < dump->subject_count && dump->subjects[next_subject].sample == i;
 
 		next_subject += has_subject;
-		if (!dump->events[sample.event].name ||
-		    (sample.frame != DUMP_NONE && !dump->frames[sample.frame].depth)) {
+		if (is_orphan(dump, &sample)) {
 			decoder->orphans += !decoder->unknown_events[sample.event];
 			continue;
 		}
@@ -213,9 +226,7 @@ static void resolve_samples(struct decoder *decoder)
 		    !(sample.bits & SELFPROF_SAMPLE_UNSTATED))
 			sample.weight =
 				MIN(sample.weight, subtract_or_zero(sample.time_ns, dump->header.start_ns));
-		for (uint32_t at = sample.frame; at != DUMP_NONE && !dump->frames[at].sampled;
-		     at = dump->frames[at].caller)
-			dump->frames[at].sampled = true;
+		mark_sampled(dump, sample.frame);
 		unknown_end |= SELFPROF_SAMPLE_WALK_END(sample.bits) > SELFPROF_WALK_COPY_END;
 		if (has_subject) {
 			dump->subjects[kept_subjects] = dump->subjects[next_subject - 1];
@@ -227,6 +238,19 @@ static void resolve_samples(struct decoder *decoder)
 	dump->subject_count = kept_subjects;
 	if (unknown_end)
 		dump_note_unknown(dump, "why some stacks are incomplete");
+}
+
+static void resolve_holds(struct dump *dump)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < dump->hold_count; i++) {
+		if (is_orphan(dump, &dump->holds[i].sample))
+			continue;
+		mark_sampled(dump, dump->holds[i].sample.frame);
+		dump->holds[kept++] = dump->holds[i];
+	}
+	dump->hold_count = kept;
 }
 
 static void resolve_releases(struct dump *dump)
@@ -261,6 +285,7 @@ void decoder_finish(struct decoder *decoder)
 	if (decoder->exceeded)
 		return;
 	resolve_samples(decoder);
+	resolve_holds(decoder->dump);
 	resolve_releases(decoder->dump);
 	resolve_readings(decoder->dump);
 }

@@ -90,25 +90,39 @@ bool export_to(const struct view *view, const struct export_format *format, cons
 	return false;
 }
 
+struct view *export_view(struct export_views *views, const struct export_format *format, GError **error)
+{
+	bool for_page = format->write == html_write;
+
+	if (!views->view || views->for_page != for_page) {
+		view_close(views->view);
+		views->view = view_open(&(struct input_options){.for_page = for_page}, views->inputs, error);
+		views->for_page = for_page;
+	}
+	return views->view;
+}
+
 bool export_into_folder(const char *folder, const char *formats, GError **error)
 {
 	g_auto(GStrv) names = g_strsplit_set(formats, ", \t\r\n", -1);
-	struct view *view = view_open(&(struct input_options){0}, (char *[]){(char *)folder, NULL}, error);
-	bool good = view;
+	struct export_views views = {.inputs = (char *[]){(char *)folder, NULL}};
+	bool good = true;
 
-	for (char **name = names; view && *name; name++) {
+	for (char **name = names; *name; name++) {
 		GError **first = good ? error : NULL;
 		const struct export_format *format = **name ? export_format_named(*name, first) : NULL;
 		g_autofree char *path = format ? g_build_filename(folder, format->file_name, NULL) : NULL;
 
+		if (format && !export_view(&views, format, first))
+			return false;
 		/* What someone else left at this name, a link or a FIFO, is replaced and not written through.
 		 */
 		if (path &&
 		    (g_file_test(path, G_FILE_TEST_IS_SYMLINK) || !g_file_test(path, G_FILE_TEST_IS_REGULAR)))
 			unlink(path);
 		if (**name)
-			good &= format && export_to(view, format, path, first);
+			good &= format && export_to(views.view, format, path, first);
 	}
-	view_close(view);
+	view_close(views.view);
 	return good;
 }

@@ -39,7 +39,17 @@ const struct export_format *export_format_of_path(const char *path, GError **err
 /* Writes to `path`, whole or not at all; NULL is standard output. */
 bool export_to(const struct view *view, const struct export_format *format, const char *path, GError **error);
 
-/* Loads the run in `folder` once, and writes each of `formats` (names with commas or spaces between, as
+/* Serves several formats from one reading of the dumps, and the page, which has more events, from another.
+ * The caller closes `view` at the end. */
+struct export_views {
+	char *const *inputs;
+	struct view *view;
+	bool for_page;
+};
+
+struct view *export_view(struct export_views *views, const struct export_format *format, GError **error);
+
+/* Loads the run in `folder`, and writes each of `formats` (names with commas or spaces between, as
  * in SELFPROF_FORMAT) into it under its file_name. One that fails does not stop the others. */
 bool export_into_folder(const char *folder, const char *formats, GError **error);
 

@@ -11,7 +11,8 @@ static double variance_of(const struct noise_model *model, struct amount amount)
 {
 	double each = amount.samples ? (double)amount.weight / amount.samples : 0;
 
-	return amount.weight * (model->coarsest_ns ? MIN(each, model->coarsest_ns) : each);
+	return amount.weight *
+	       MAX(model->finest_ns, model->coarsest_ns ? MIN(each, model->coarsest_ns) : each);
 }
 
 double noise_of(const struct noise_model *model, struct change change, double sigmas)
@@ -48,7 +49,8 @@ static struct amount add_side(struct comparison *comparison, GHashTable *by_name
                               bool is_after)
 {
 	const struct profile *profile = view->profile;
-	bool wall = profile->events[view->event].measure->waits;
+	const struct measure *measure = profile->events[view->event].measure;
+	double period = profile->events[event_as_recorded(profile->events, view->event)].period;
 	struct idle *idle = idle_of_view(view);
 	struct tally *tally = tally_new(profile, view->event, idle ? sample_is_not_idle : NULL, idle);
 	struct call_tree *tree = call_tree_new(profile, tally, CALL_TREE_BY_NAME);
@@ -70,9 +72,10 @@ static struct amount add_side(struct comparison *comparison, GHashTable *by_name
 		*(is_after ? &change->self.after : &change->self.before) = row->self;
 		*(is_after ? &change->total.after : &change->total.before) = row->total;
 	}
-	if (wall)
-		comparison->model.coarsest_ns =
-			MAX(comparison->model.coarsest_ns, profile->events[view->event].period);
+	if (measure->waits || measure->derived)
+		comparison->model.coarsest_ns = MAX(comparison->model.coarsest_ns, period);
+	if (measure == &time_behind_holders)
+		comparison->model.finest_ns = comparison->model.coarsest_ns;
 	call_tree_free(tree);
 	tally_free(tally);
 	idle_free(idle);
@@ -92,7 +95,7 @@ struct comparison compare_views(const struct view *before, const struct view *af
                                 bool by_total)
 {
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-	struct comparison comparison = {.model = {run_share, 0},
+	struct comparison comparison = {.model = {.run_share = run_share},
 	                                .functions =
 	                                        g_array_new(FALSE, FALSE, sizeof(struct function_change))};
 

@@ -98,13 +98,30 @@ static uint32_t conclude(const struct pass *pass, const struct progress *progres
 	                     part_of(pass, progress->spare_location, &progress->spare_frame, 1));
 }
 
+struct pass_outcome {
+	const struct pass *pass;
+	const struct progress *all; /* for each stack */
+	uint32_t *results;          /* likewise, + 1 */
+	bool keep_unanchored;
+};
+
+static void restack(const struct pass_outcome *outcome, struct profile_sample *sample)
+{
+	if (outcome->keep_unanchored && !outcome->all[sample->stack].anchored)
+		return;
+	if (!outcome->results[sample->stack])
+		outcome->results[sample->stack] = conclude(outcome->pass, &outcome->all[sample->stack]) + 1;
+	sample->stack = outcome->results[sample->stack] - 1;
+}
+
 /* With `keep_unanchored`, a stack that has none of the frames that the pass is about stays as it is. */
 static void run_pass(struct pass pass, bool keep_unanchored)
 {
 	struct profile *profile = pass.profile;
 	uint32_t count = profile->stack_count;
 	g_autofree struct progress *all = g_new0(struct progress, count + 1);
-	g_autofree uint32_t *results = g_new0(uint32_t, count + 1); /* + 1 */
+	g_autofree uint32_t *results = g_new0(uint32_t, count + 1);
+	const struct pass_outcome outcome = {&pass, all, results, keep_unanchored};
 	g_autoptr(GHashTable) parts =
 		g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
 
@@ -117,14 +134,13 @@ static void run_pass(struct pass pass, bool keep_unanchored)
 		                                                          PROFILE_NONE, PROFILE_NONE};
 		advance(&pass, &all[i], stack.location);
 	}
-	for (size_t i = 0; i < profile->sample_count; i++) {
-		uint32_t stack = profile->samples[i].stack;
-
-		if (keep_unanchored && !all[stack].anchored)
-			continue;
-		if (!results[stack])
-			results[stack] = conclude(&pass, &all[stack]) + 1;
-		profile->samples[i].stack = results[stack] - 1;
+	for (size_t i = 0; i < profile->sample_count; i++)
+		restack(&outcome, &profile->samples[i]);
+	for (uint32_t i = 0; i < profile->lock_count; i++) {
+		for (size_t k = 0; k < profile->locks[i].wait_count; k++)
+			restack(&outcome, &profile->locks[i].waits[k]);
+		for (size_t k = 0; k < profile->locks[i].tenure_count; k++)
+			restack(&outcome, &profile->locks[i].tenures[k].sample);
 	}
 }
 

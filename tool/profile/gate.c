@@ -223,13 +223,20 @@ static bool was_sampled_as_fully(const struct gate *gate, GError **error)
 		text_percent(unsampled_share(&after), 1).text);
 }
 
+static double unfiltered_weight(const struct gate_side *side)
+{
+	const struct profile_event *event = &side->view->profile->events[side->view->event];
+
+	return event->measure->derived ? event->totals.weight : trust_of(side).totals.weight;
+}
+
 /* A function that --focus matched and that the later run lacks, if the rest of the run has gained enough to
  * hold half of it; or NULL. */
 static const char *renamed_focus(const struct gate *gate)
 {
 	g_autoptr(GHashTable) matched = profile_names_matching(gate->before.view->profile, gate->focus);
 	const GArray *rows = gate->comparison->functions;
-	double gained = (double)trust_of(&gate->after).totals.weight - trust_of(&gate->before).totals.weight -
+	double gained = unfiltered_weight(&gate->after) - unfiltered_weight(&gate->before) -
 	                change_of(gate->comparison->total);
 
 	for (guint i = 0; i < rows->len; i++) {
@@ -242,10 +249,21 @@ static const char *renamed_focus(const struct gate *gate)
 	return NULL;
 }
 
+/* Next to no contention is a result, where next to no time is a sign of trouble. */
+static bool is_free_of_contention(const struct gate *gate)
+{
+	const struct comparison *comparison = gate->comparison;
+
+	return comparison->total.after.weight < SURELY_SEEN * comparison->model.finest_ns;
+}
+
 static bool filter_still_matches(const struct gate *gate, GError **error)
 {
-	const char *filter = gate->after.view->profile->filter, *gone;
+	const struct view *view = gate->after.view;
+	const char *filter = view->profile->filter, *gone;
 
+	if (is_free_of_contention(gate) && (!*filter || !view->profile->events[view->event].totals.samples))
+		return true;
 	if (!gate->comparison->total.after.samples && *filter)
 		return refuse(
 			error, &gate->after,
@@ -265,9 +283,11 @@ static bool filter_still_matches(const struct gate *gate, GError **error)
 static bool did_some_work(const struct gate *gate, GError **error)
 {
 	struct event_totals totals = trust_of(&gate->after).totals;
+	const struct profile_event *events = gate->after.view->profile->events;
 	uint64_t samples = totals.samples - totals.phase_samples;
 
-	if (samples >= SURELY_SEEN || gate->comparison->model.coarsest_ns)
+	if (samples >= SURELY_SEEN ||
+	    events[event_as_recorded(events, gate->after.view->event)].measure->waits)
 		return true;
 	return refuse(error, &gate->after,
 	              "it has only %" PRIu64 " sample%s; check that the program ran, and " MORE_SAMPLES,
@@ -279,7 +299,8 @@ static bool has_enough_samples(const struct gate *gate, GError **error)
 	const struct noise_model *model = &gate->comparison->model;
 	struct change total = gate->comparison->total;
 
-	if (greatest_ratio(model, total, PASS_SIGMAS) > PASS_FACTOR * (1 + gate->allowed))
+	if (!is_free_of_contention(gate) &&
+	    greatest_ratio(model, total, PASS_SIGMAS) > PASS_FACTOR * (1 + gate->allowed))
 		return refuse(error, NULL,
 		              "%s and %s samples are too few to rule out even a large growth; " MORE_SAMPLES,
 		              text_count(total.before.samples).text, text_count(total.after.samples).text);

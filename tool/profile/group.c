@@ -1,5 +1,6 @@
 /* Groups samples by giving their stacks a new root, which every view of stacks then shows. */
 #include "base/cli.h"
+#include "base/time_sort.h"
 #include "profile/loading.h"
 #include "profile/sample_filter.h"
 #include <inttypes.h>
@@ -94,7 +95,7 @@ static uint64_t key_of(const struct profile *profile, const struct grouping *gro
 	case BY_MODULE:
 		return (uintptr_t)module_name_of(profile, sample);
 	case BY_STATE:
-		return sample->activity;
+		return sample_is_placeholder(sample) ? UINT64_MAX : sample->activity;
 	case BY_LABEL:
 		return sample->label_set;
 	case BY_TIME:
@@ -152,6 +153,8 @@ static char *name_of(const struct profile *profile, const struct grouping *group
 	case BY_MODULE:
 		return g_strdup(module_name_of(profile, sample));
 	case BY_STATE:
+		if (sample_is_placeholder(sample))
+			return g_strdup("[no state]");
 		return activity->state == SELFPROF_STATE_BLOCKED
 		               ? g_strconcat("blocked: ", wait_kind_name(activity->kind), NULL)
 		               : g_strdup(state_name(activity->state));
@@ -179,7 +182,7 @@ static void split_waits(struct profile *profile, uint64_t step_ns)
 			start_ns = wait.time_ns;
 		}
 	}
-	profile_sort_samples(profile);
+	SORT_BY_TIME(profile->samples, profile->sample_count);
 }
 
 /* `moved` maps a root and an old stack to the same stack under that root. */

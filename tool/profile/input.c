@@ -2,6 +2,7 @@
 #include "profile/input.h"
 #include "base/cli.h"
 #include "base/readable.h"
+#include "profile/derived.h"
 #include "profile/name_folding.h"
 #include "profile/ownership.h"
 #include "profile/sample_filter.h"
@@ -13,7 +14,8 @@ const GOptionEntry *input_entries(struct input_options *options)
 {
 	const GOptionArg one = G_OPTION_ARG_FILENAME, many = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
-		{"event", 'e', 0, one, &options->event, "the event to show (default: the first recorded)",
+		{"event", 'e', 0, one, &options->event,
+	         "the event to show: one that was recorded (default: the first), elapsed or lock-holder",
 	         "NAME"},
 		{"focus", 0, 0, many, &options->focus, "keep only stacks that have a matching function",
 	         "REGEX"},
@@ -101,6 +103,7 @@ static bool choose_event(struct view *view, const char *typed, GError **error)
 			return true;
 		g_string_append_printf(known, "%s%s", known->len ? ", " : "", candidate);
 	}
+	derived_list(profile, known);
 	view->event = PROFILE_NONE;
 	for (uint32_t i = 0; i < profile->counter_count; i++) {
 		if (!strcmp(profile->counters[i].name, name)) {
@@ -141,10 +144,15 @@ static bool narrow(struct view *view, const struct input_options *options, GErro
 	struct filter filter = {options->labels, options->threads, options->processes,
 	                        options->focus,  options->ignore,  options->time};
 	struct profile *profile = view->profile;
-	size_t samples = profile->sample_count;
+	size_t samples;
 
 	if (!ownership_settle(profile, options->mine, error))
 		return false;
+	if (options->event && !profile_derive(profile, options->event, error))
+		return false;
+	if (options->for_page)
+		profile_derive_all(profile);
+	samples = profile->sample_count;
 	profile_fold_names(profile);
 	if ((options->event && !choose_event(view, options->event, error)) ||
 	    !profile_filter(profile, &filter, error))

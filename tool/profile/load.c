@@ -1,9 +1,12 @@
 /* Reads dumps one at a time, in order of their start, into one profile on one time axis. */
 #include "base/cli.h"
 #include "base/terminal.h"
+#include "base/time_sort.h"
 #include "common/dump/folder.h"
 #include "dump/sealers.h"
+#include "profile/deadlocks.h"
 #include "profile/loading.h"
+#include "profile/lock_evidence.h"
 #include "profile/name_warnings.h"
 #include "profile/namesakes.h"
 #include "symbols/symbols.h"
@@ -23,6 +26,7 @@ struct loader {
 	const struct profile_options *options;
 	const char *const *inputs;
 	struct process_joiner *joiner;
+	struct lock_evidence *locks;
 	GHashTable *counters; /* name -> index */
 	GPtrArray *failures;  /* messages */
 };
@@ -170,7 +174,7 @@ static void note_full_disk(struct profile *profile, const struct dump *dump)
 static void merge_dump(struct loader *loader, const struct dump *dump, int64_t shift_ns)
 {
 	struct profile *profile = loader->profile;
-	struct merge merge = {profile, dump, PROFILE_NONE, shift_ns};
+	struct merge merge = {profile, dump, PROFILE_NONE, shift_ns, loader->locks};
 	g_autofree uint32_t *threads = joiner_add(loader->joiner, &merge);
 
 	merge_samples(&merge, threads);
@@ -260,7 +264,7 @@ static void finish(struct profile *profile)
 	const char *warning;
 
 	profile_add_unsampled(profile);
-	profile_sort_samples(profile);
+	SORT_BY_TIME(profile->samples, profile->sample_count);
 	if (profile->mark_count)
 		g_qsort_with_data(profile->marks, profile->mark_count, sizeof(struct mark), compare_marks,
 		                  NULL);
@@ -276,6 +280,7 @@ static void finish(struct profile *profile)
 		profile->from_ns = MIN(profile->from_ns, profile->processes[i].start_ns);
 		profile->until_ns = MAX(profile->until_ns, profile->processes[i].end_ns);
 	}
+	profile_find_deadlocks(profile);
 	name_warnings_add(profile);
 	for (size_t i = 0; (warning = symbols_warning(profile->symbols, i)); i++)
 		profile_add_sentence(profile, profile->symbol_warnings, warning);
@@ -316,8 +321,10 @@ struct profile *profile_load(const char *const *inputs, const struct profile_opt
 	sealers_await(paths);
 	loader.profile = profile_new(options);
 	loader.joiner = joiner_new();
+	loader.locks = lock_evidence_new(loader.profile);
 	load_all(&loader, paths);
 	joiner_finish(loader.joiner, loader.profile);
+	lock_evidence_finish(loader.locks);
 	if (loader.profile->process_count) {
 		for (guint i = 0; i < failures->len; i++) {
 			g_autofree char *warning = g_strconcat("left out: ", failures->pdata[i], NULL);

@@ -1,6 +1,7 @@
 /* Moves one dump's samples into the profile, naming their stacks on the way. */
 #include "base/terminal.h"
 #include "profile/loading.h"
+#include "profile/lock_evidence.h"
 #include "symbols/dump_names.h"
 #include <string.h>
 
@@ -162,6 +163,49 @@ void totals_add_sample(struct event_totals *totals, const struct profile_sample 
 	}
 }
 
+/* False for one of an event that is left out. */
+static bool translate_sample(struct translation *map, const struct merge *merge,
+                             const struct dump_sample *raw, const uint32_t *threads,
+                             struct profile_sample *sample)
+{
+	struct profile *profile = map->profile;
+
+	if (map->events[raw->event] == PROFILE_NONE)
+		return false;
+	*sample = (struct profile_sample){merge_time(merge, raw->time_ns), raw->weight,
+	                                  .thread = threads[raw->thread], .event = map->events[raw->event],
+	                                  .bits = raw->bits};
+	/* The time before the process's earliest dump here is not part of the profile. */
+	if (raw->bits & SELFPROF_SAMPLE_UNSTATED && profile->events[sample->event].measure->spans)
+		sample->weight =
+			MIN(sample->weight,
+		            subtract_or_zero(sample->time_ns, profile->processes[merge->process].start_ns));
+	if (raw->frame == DUMP_NONE && SELFPROF_SAMPLE_WALK_END(raw->bits) == SELFPROF_WALK_WHOLE)
+		sample->bits |= SELFPROF_WALK_NOT_SEEN;
+	sample->stack = translate_stack(map, raw);
+	sample->label_set = translate_labels(map, raw->labels);
+	sample->activity = profile_activity(profile, raw, map->dump->header.machine, sample->stack);
+	return true;
+}
+
+static void merge_holds(struct translation *map, const struct merge *merge, const uint32_t *threads)
+{
+	for (size_t i = 0; i < map->dump->hold_count; i++) {
+		const struct dump_hold *hold = &map->dump->holds[i];
+		bool has_stack = hold->sample.frame != DUMP_NONE;
+		struct profile_sample sample = {merge_time(merge, hold->sample.time_ns),
+		                                .stack = PROFILE_NONE, .thread = threads[hold->sample.thread],
+		                                .bits = hold->sample.bits};
+
+		if (map->events[hold->sample.event] == PROFILE_NONE)
+			continue;
+		sample.event = map->events[hold->sample.event];
+		if (has_stack)
+			translate_sample(map, merge, &hold->sample, threads, &sample);
+		lock_evidence_add_hold(merge->locks, &sample, hold);
+	}
+}
+
 void merge_samples(const struct merge *merge, const uint32_t *threads)
 {
 	struct profile *profile = merge->profile;
@@ -180,25 +224,21 @@ void merge_samples(const struct merge *merge, const uint32_t *threads)
 	process->clock = clock == DUMP_NONE ? process->clock : map.events[clock];
 	for (size_t i = 0; i < G_N_ELEMENTS(map.events); i++)
 		process->events |= map.events[i] == PROFILE_NONE ? 0 : UINT64_C(1) << map.events[i];
-	for (size_t i = 0; i < dump->sample_count; i++) {
+	for (size_t i = 0, subjects = 0; i < dump->sample_count; i++) {
 		const struct dump_sample *raw = &dump->samples[i];
-		struct profile_sample sample = {merge_time(merge, raw->time_ns), raw->weight,
-		                                .thread = threads[raw->thread],
-		                                .event = map.events[raw->event], .bits = raw->bits};
+		bool has_subject = subjects < dump->subject_count && dump->subjects[subjects].sample == i;
+		struct profile_sample sample;
 
+		subjects += has_subject;
 		if (i % 256 == 255)
 			progress_show("Naming the stacks of samples", i, dump->sample_count);
-		if (map.events[raw->event] == PROFILE_NONE)
+		if (!translate_sample(&map, merge, raw, threads, &sample))
 			continue;
-		/* The time before the process's earliest dump here is not part of the profile. */
-		if (raw->bits & SELFPROF_SAMPLE_UNSTATED && profile->events[sample.event].measure->spans)
-			sample.weight =
-				MIN(sample.weight, subtract_or_zero(sample.time_ns, process->start_ns));
-		if (raw->frame == DUMP_NONE && SELFPROF_SAMPLE_WALK_END(raw->bits) == SELFPROF_WALK_WHOLE)
-			sample.bits |= SELFPROF_WALK_NOT_SEEN;
-		sample.stack = translate_stack(&map, raw);
-		sample.label_set = translate_labels(&map, raw->labels);
-		sample.activity = profile_activity(profile, raw, dump->header.machine, sample.stack);
+		if (profile->activities[sample.activity].kind == WAIT_LOCK &&
+		    profile->events[sample.event].measure->waits)
+			lock_evidence_add_wait(merge->locks, map.names, &sample,
+			                       has_subject ? &dump->subjects[subjects - 1]
+			                                   : &(struct dump_subject){0});
 		ARRAY_ADD(profile->samples, profile->sample_count, sample);
 		totals_add_sample(&profile->events[sample.event].totals, &sample,
 		                  raw->frame != DUMP_NONE &&
@@ -206,6 +246,7 @@ void merge_samples(const struct merge *merge, const uint32_t *threads)
 		process->sampled_cpu_ns += raw->event == clock ? sample.weight : 0;
 		process->end_ns = MAX(process->end_ns, sample.time_ns);
 	}
+	merge_holds(&map, merge, threads);
 
 	dump_names_close(map.names);
 	for (int root = 0; root < ROOTS; root++)
@@ -213,42 +254,4 @@ void merge_samples(const struct merge *merge, const uint32_t *threads)
 	g_free(map.modules);
 	g_free(map.label_sets);
 	g_free(map.path);
-}
-
-/* A stable radix sort: comparison sorts take most of the time at ten million samples. */
-void profile_sort_samples(struct profile *profile)
-{
-	enum { BITS = 11, BUCKETS = 1 << BITS };
-	struct profile_sample *from = profile->samples, *to, *swap;
-	size_t count = profile->sample_count;
-	uint64_t all_bits = 0;
-	bool sorted = true;
-
-	for (size_t i = 0; i < count; i++) {
-		all_bits |= from[i].time_ns;
-		sorted &= !i || from[i - 1].time_ns <= from[i].time_ns;
-	}
-	if (sorted)
-		return;
-	to = g_new(struct profile_sample, count);
-	for (unsigned shift = 0; shift < 64 && all_bits >> shift; shift += BITS) {
-		size_t starts[BUCKETS + 1] = {0};
-
-		for (size_t i = 0; i < count; i++)
-			starts[(from[i].time_ns >> shift) % BUCKETS + 1]++;
-		for (size_t i = 1; i < BUCKETS; i++)
-			starts[i] += starts[i - 1];
-		for (size_t i = 0; i < count; i++)
-			to[starts[(from[i].time_ns >> shift) % BUCKETS]++] = from[i];
-		swap = from;
-		from = to;
-		to = swap;
-	}
-
-	/* The original array is kept, for its spare capacity. */
-	if (from != profile->samples) {
-		memcpy(profile->samples, from, count * sizeof(*from));
-		to = from;
-	}
-	g_free(to);
 }

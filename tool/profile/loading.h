@@ -20,6 +20,7 @@ struct merge {
 	const struct dump *dump;
 	uint32_t process;
 	int64_t shift_ns; /* added to the dump's times, gives the profile's */
+	struct lock_evidence *locks;
 };
 
 static inline uint64_t merge_time(const struct merge *merge, uint64_t time_ns)
@@ -38,6 +39,8 @@ uint32_t profile_location(struct profile *profile, uint32_t module, uint64_t off
 uint32_t profile_named_location(struct profile *profile, const struct dump *dump,
                                 const struct dump_frame *frame);
 uint32_t profile_label_set(struct profile *profile, const struct dump_labels *labels);
+/* A sample with no time or weight, whose stack is a marker of that name. */
+struct profile_sample profile_placeholder(struct profile *profile, const char *name, uint32_t thread);
 
 /* activity.c */
 uint16_t profile_activity(struct profile *profile, const struct dump_sample *sample, uint32_t machine,
@@ -46,7 +49,6 @@ uint16_t profile_activity(struct profile *profile, const struct dump_sample *sam
 /* load_samples.c: `threads` maps the dump's indexes to the profile's. */
 void merge_samples(const struct merge *merge, const uint32_t *threads);
 void totals_add_sample(struct event_totals *totals, const struct profile_sample *sample, bool phase);
-void profile_sort_samples(struct profile *profile);
 
 /* unsampled.c: once all dumps are in, and before the samples are sorted. */
 void profile_add_unsampled(struct profile *profile);

@@ -5,6 +5,8 @@ static const struct measure cpu_time = {"cpu", .cpu_time = true};
 static const struct measure wall_time = {"wall", .spans = true, .waits = true};
 static const struct measure occurrences = {"count", .cpu_time = false};
 static const struct measure allocations = {"heap", .cpu_time = false};
+const struct measure elapsed_time = {"elapsed", .spans = true, .derived = true};
+const struct measure time_behind_holders = {"lock-holder", .derived = true};
 
 const struct measure *measure_of(enum selfprof_dump_source source, enum selfprof_dump_unit unit)
 {

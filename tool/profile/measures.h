@@ -11,7 +11,10 @@ struct measure {
 	bool cpu_time;    /* its weights add up to the CPU time that was used */
 	bool spans;       /* a sample covers the `weight` before its time, so a range of time cuts it */
 	bool waits;       /* it follows threads while they wait: it has states to show, and idle threads */
+	bool derived;     /* the command works it out from what was recorded */
 };
+
+extern const struct measure elapsed_time, time_behind_holders;
 
 /* Equal measures are one pointer. */
 const struct measure *measure_of(enum selfprof_dump_source source, enum selfprof_dump_unit unit);

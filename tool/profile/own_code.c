@@ -108,3 +108,15 @@ GArray *own_table_new(const struct profile *profile, const struct tally *tally)
 	}
 	return collect(profile, tally, rows);
 }
+
+uint32_t *own_functions_of_stacks(const struct profile *profile, bool own)
+{
+	g_autofree struct attribution *charges = own ? charge_stacks(profile) : NULL;
+	uint32_t *functions = g_new0(uint32_t, profile->stack_count + 1);
+
+	for (uint32_t i = 0; i < profile->stack_count; i++)
+		functions[i] = own && charges[i].frame != PROFILE_NONE
+		                       ? profile->frames[charges[i].frame].function
+		                       : profile_function_at(profile, profile->stacks[i].location);
+	return functions;
+}

@@ -18,4 +18,8 @@ struct own_row {
 /* An array of struct own_row, by falling self, then total weight. */
 GArray *own_table_new(const struct profile *profile, const struct tally *tally);
 
+/* For each stack, the function that has its self time: with `own`, in that table, if it is in a row of its
+ * own; otherwise the innermost. To be freed. */
+uint32_t *own_functions_of_stacks(const struct profile *profile, bool own);
+
 #endif

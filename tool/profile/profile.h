@@ -19,6 +19,8 @@
 #define PROFILE_NONE UINT32_MAX
 #define PROFILE_MAX_EVENTS 64
 
+#define EXIT_OF_CHILDREN "[exit of children]"
+
 struct symbols;
 struct symbols_location;
 
@@ -43,7 +45,7 @@ enum function_kind {
 	/* These three are named by the dump itself, and have no module. */
 	FUNCTION_INTERPRETED,
 	FUNCTION_KERNEL,
-	FUNCTION_PHASE, /* a part of a process's life that has no code of its own to show: [exec], [loader] */
+	FUNCTION_PHASE, /* time that has no code of its own to show: [exec], [loader], [nothing running] */
 };
 
 /* A function's inlined and out-of-line copies within one module are one entry. */
@@ -173,6 +175,7 @@ struct profile_event {
 	/* Wall time has only waits. Its running time is the samples of this other
 	 * event, which view_includes takes care of. PROFILE_NONE for other events. */
 	uint32_t clock;
+	uint32_t origin;            /* if its measure is derived: the recorded event that it comes from */
 	uint64_t used_cpu_ns;       /* by the processes that sampled it */
 	struct event_totals totals; /* of this event's own samples */
 };
@@ -181,6 +184,11 @@ struct profile_event {
 static inline bool event_is_clock(const struct profile_event *event)
 {
 	return event->measure->cpu_time;
+}
+
+static inline uint32_t event_as_recorded(const struct profile_event *events, uint32_t event)
+{
+	return event != PROFILE_NONE && events[event].measure->derived ? events[event].origin : event;
 }
 
 struct label {
@@ -202,6 +210,45 @@ struct profile_sample {
 	uint16_t activity;  /* 0 is running in user mode */
 	uint8_t event;
 	uint8_t bits; /* SELFPROF_SAMPLE_*, up to GUESSED */
+};
+
+static inline uint64_t span_start(const struct profile_sample *sample)
+{
+	return sample->time_ns > sample->weight ? sample->time_ns - sample->weight : 0;
+}
+
+/* A derived event's time that is no thread's to answer for, such as [nothing running]. */
+static inline bool sample_is_placeholder(const struct profile_sample *sample)
+{
+	return !sample->activity && SELFPROF_SAMPLE_STATE(sample->bits) == SELFPROF_STATE_BLOCKED;
+}
+
+/* It covers its sample's `weight` before that sample's time. */
+struct lock_tenure {
+	struct profile_sample sample; /* of the holder */
+	uint32_t awaited;             /* the lock that it waits for, or PROFILE_NONE */
+};
+
+/* A lock that threads waited for. Its arrays are in order of time. */
+struct profile_lock {
+	const char *name; /* only the same global of several processes has the same */
+	uint32_t process;
+	struct profile_sample *waits; /* copies of those of wall time */
+	struct lock_tenure *tenures;  /* they do not overlap; between them the holder is not known */
+	size_t wait_count, tenure_count;
+};
+
+/* One thread of a cycle. It waits for a lock that the next holds, and the last for one of the first's. */
+struct deadlocked_thread {
+	struct profile_sample wait;
+	uint32_t lock;
+	bool is_last;
+};
+
+/* In nanoseconds, of the whole recording. */
+struct parallelism {
+	uint64_t elapsed, cpu;
+	uint64_t serial, nothing_running; /* while one thread ran, and none */
 };
 
 enum wait_kind {
@@ -292,6 +339,12 @@ struct profile {
 	struct profile_reading *readings;
 	size_t sample_count, mark_count, reading_count;
 
+	struct profile_lock *locks;
+	struct deadlocked_thread *deadlocked;
+	uint32_t lock_count, deadlocked_count;
+
+	struct parallelism parallelism; /* set with the event `elapsed` */
+
 	struct process_title *titles; /* see titles.h */
 	size_t title_count;
 
@@ -331,6 +384,9 @@ uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t locati
 
 /* Whether one of a stack's innermost few functions has one of `words` (NULL-terminated) in its name. */
 bool profile_stack_ends_in(const struct profile *profile, uint32_t stack, const char *const *words);
+
+/* The event `wall`, or PROFILE_NONE. */
+uint32_t profile_wall_event(const struct profile *profile);
 
 /* The innermost function at a location. */
 static inline uint32_t profile_function_at(const struct profile *profile, uint32_t location)

@@ -89,8 +89,12 @@ void profile_free(struct profile *profile)
 	                  profile->functions,  profile->frames,     profile->locations, profile->stacks,
 	                  profile->label_sets, profile->activities, profile->counters,  profile->inputs,
 	                  profile->labels,     profile->samples,    profile->marks,     profile->readings,
-	                  profile->titles};
+	                  profile->titles,     profile->locks,      profile->deadlocked};
 
+	for (uint32_t i = 0; i < profile->lock_count; i++) {
+		g_free(profile->locks[i].waits);
+		g_free(profile->locks[i].tenures);
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_hash_table_unref(tables[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
@@ -352,4 +356,22 @@ uint32_t profile_label_set(struct profile *profile, const struct dump_labels *la
 	set.text = profile_text(profile, text->str);
 	return index_store(profile->index->label_sets, g_strdup(key->str),
 	                   ARRAY_ADD(profile->label_sets, profile->label_set_count, set));
+}
+
+uint32_t profile_wall_event(const struct profile *profile)
+{
+	for (uint32_t event = 0; event < profile->event_count; event++)
+		if (profile->events[event].measure->waits)
+			return event;
+	return PROFILE_NONE;
+}
+
+struct profile_sample profile_placeholder(struct profile *profile, const char *name, uint32_t thread)
+{
+	uint32_t marker = profile_marker(profile, FUNCTION_PHASE, name);
+
+	return (struct profile_sample){.stack = profile_stack(profile, PROFILE_NONE, marker),
+	                               .thread = thread,
+	                               .label_set = PROFILE_NONE,
+	                               .bits = SELFPROF_SAMPLE_BITS(0, SELFPROF_STATE_BLOCKED)};
 }

@@ -89,9 +89,22 @@ static bool label_set_matches(char *const *patterns, const struct profile *profi
 /* As a regular expression, a marker's name would be a class that matches almost anything. */
 static bool names_marker(const struct profile *profile, const char *pattern)
 {
-	static const char *const starts[] = {
-		"[kernel",  "[runnable", "[blocked", "[cut",  "[incomplete", "[not seen", "[unknown",
-		"[guessed", "[exec",     "[loader]", "[exit", "[fork]",      "[profiler", "[other code]"};
+	static const char *const starts[] = {"[kernel",
+	                                     "[runnable",
+	                                     "[blocked",
+	                                     "[cut",
+	                                     "[incomplete",
+	                                     "[not seen",
+	                                     "[unknown",
+	                                     "[guessed",
+	                                     "[exec",
+	                                     "[loader]",
+	                                     "[exit",
+	                                     "[fork]",
+	                                     "[profiler",
+	                                     "[other code]",
+	                                     "[nothing running",
+	                                     "[holder not known"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
 		if (g_str_has_prefix(pattern, starts[i]))
@@ -210,25 +223,64 @@ static bool clip_to_range(const struct profile *profile, struct profile_sample *
 	return sample->weight;
 }
 
+struct sieve {
+	const uint8_t *flags;
+	const uint64_t *range;
+	const bool *wanted_sets; /* NULL if labels do not matter */
+};
+
+static bool passes(const struct profile *profile, const struct sieve *sieve, struct profile_sample *sample)
+{
+	return profile->threads[sample->thread].selected &&
+	       (sieve->flags[sample->stack] | sieve->flags[profile->stack_count + sample->activity]) ==
+	               FOCUSED &&
+	       (!sieve->wanted_sets ||
+	        (sample->label_set != PROFILE_NONE && sieve->wanted_sets[sample->label_set])) &&
+	       clip_to_range(profile, sample, sieve->range);
+}
+
+static size_t sift(const struct profile *profile, const struct sieve *sieve, struct profile_sample *samples,
+                   size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (passes(profile, sieve, &samples[i]))
+			samples[kept++] = samples[i];
+	return kept;
+}
+
+/* A cycle stays whole if any of its waits passes. */
+static void sift_deadlocks(struct profile *profile, const struct sieve *sieve)
+{
+	uint32_t kept = 0, whole = 0;
+	bool wanted = false;
+
+	for (uint32_t i = 0; i < profile->deadlocked_count; i++) {
+		struct deadlocked_thread member = profile->deadlocked[kept++] = profile->deadlocked[i];
+
+		wanted |= passes(profile, sieve, &member.wait);
+		if (member.is_last) {
+			whole = kept = wanted ? kept : whole;
+			wanted = false;
+		}
+	}
+	profile->deadlocked_count = kept;
+}
+
 static void filter_samples(struct profile *profile, const struct filter *filter, const uint8_t *flags,
                            const uint64_t range[2])
 {
 	g_autofree bool *wanted_sets = g_new0(bool, profile->label_set_count + 1);
-	size_t kept = 0;
+	const struct sieve sieve = {flags, range, filter->labels ? wanted_sets : NULL};
 
 	for (uint32_t i = 0; filter->labels && i < profile->label_set_count; i++)
 		wanted_sets[i] = label_set_matches(filter->labels, profile, &profile->label_sets[i]);
-	for (size_t i = 0; i < profile->sample_count; i++) {
-		struct profile_sample sample = profile->samples[i];
-
-		if (profile->threads[sample.thread].selected &&
-		    (flags[sample.stack] | flags[profile->stack_count + sample.activity]) == FOCUSED &&
-		    (!filter->labels ||
-		     (sample.label_set != PROFILE_NONE && wanted_sets[sample.label_set])) &&
-		    clip_to_range(profile, &sample, range))
-			profile->samples[kept++] = sample;
-	}
-	profile->sample_count = kept;
+	profile->sample_count = sift(profile, &sieve, profile->samples, profile->sample_count);
+	for (uint32_t i = 0; i < profile->lock_count; i++)
+		profile->locks[i].wait_count =
+			sift(profile, &sieve, profile->locks[i].waits, profile->locks[i].wait_count);
+	sift_deadlocks(profile, &sieve);
 }
 
 static void filter_timeline(struct profile *profile, const uint64_t range[2])

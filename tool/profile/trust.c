@@ -2,6 +2,7 @@
 #include "profile/trust.h"
 #include "base/containers.h"
 #include "base/readable.h"
+#include "profile/derived_trust.h"
 #include <inttypes.h>
 
 enum { MOST_SENTENCES = 4, FEW_SAMPLES = 50 };
@@ -42,6 +43,8 @@ static const struct profile_event *clock_of(const struct profile *profile, uint3
 
 struct trust trust_figures(const struct profile *profile, uint32_t event)
 {
+	event = event_as_recorded(profile->events, event);
+
 	const struct profile_event *clock = clock_of(profile, event);
 	struct trust trust = {.used_cpu_ns = profile->unrecorded_cpu_ns};
 	uint64_t walked;
@@ -331,6 +334,10 @@ static void clear_line(void *line)
 
 GArray *trust_lines(const struct profile *profile, uint32_t event)
 {
+	uint32_t shown = event;
+
+	event = event_as_recorded(profile->events, shown);
+
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct trust_line));
 	const struct profile_event *clock = clock_of(profile, event);
 	struct trust trust = trust_figures(profile, event);
@@ -349,6 +356,11 @@ GArray *trust_lines(const struct profile *profile, uint32_t event)
 		         profile->events[event].name, source_words(profile->events[event].source)->phrase);
 	if (event != PROFILE_NONE && profile->events[event].measure->waits)
 		add_waits(lines, profile, &trust, &profile->events[event]);
+	if (event != shown) {
+		struct trust_line line = derived_trust(profile, &profile->events[shown], &trust);
+
+		g_array_append_val(lines, line);
+	}
 	if (trust.totals.weight > trust.totals.phase_weight)
 		add_stacks(lines, &trust);
 	add_lost(lines, profile, &trust);

@@ -6,7 +6,8 @@
 #include "profile/profile.h"
 
 struct trust {
-	struct event_totals totals; /* of the event; for wall time, with its clock's */
+	struct event_totals
+		totals; /* of the event; for wall time, with its clock's; for a derived one, its origin's */
 	uint64_t used_cpu_ns;
 	uint64_t sampled_cpu_ns; /* 0 unless the event is a clock or wall time */
 	double rate_hz;          /* samples for each second of user time; 0 where that has no meaning */

@@ -138,7 +138,7 @@ static void add_end(struct ledger *ledger, uint32_t last)
 	if (!has_exit_record(process))
 		run->unrecorded_ns += own_ns;
 	if (children_ns <= life->exits_ns)
-		add_phase(ledger, "[exit of children]", last, process->end_ns, children_ns);
+		add_phase(ledger, EXIT_OF_CHILDREN, last, process->end_ns, children_ns);
 	else
 		run->unrecorded_ns += children_ns;
 }

@@ -28,7 +28,7 @@ struct wait_places {
 	GStringChunk *texts;
 };
 
-static bool is_in_libc(const struct profile *profile, const struct location *location)
+bool location_is_in_libc(const struct profile *profile, const struct location *location)
 {
 	const char *name = location->module == PROFILE_NONE ? "" : profile->modules[location->module].name;
 
@@ -42,7 +42,7 @@ static void collect_frames(const struct profile *profile, uint32_t stack, struct
 		const struct location *location = &profile->locations[profile->stacks[stack].location];
 		const struct profile_frame *frames = &profile->frames[location->first_frame];
 
-		if (is_in_libc(profile, location)) {
+		if (location_is_in_libc(profile, location)) {
 			if (path->count)
 				break;
 			path->entry = &profile->functions[frames[location->frame_count - 1].function];

@@ -7,8 +7,11 @@
 struct wait_places *wait_places_new(const struct profile *profile, uint32_t event);
 void wait_places_free(struct wait_places *places);
 
-/* "fgets < fetch_price < add_price < work", for a sample of that event. Equal texts are one pointer, which
- * lasts as long as `places`. */
+/* "fgets < fetch_price < add_price < work", for a sample of that event or any other. Equal texts are one
+ * pointer, which lasts as long as `places`. */
 const char *wait_place(struct wait_places *places, const struct profile_sample *sample);
+
+/* Or in this project's overrides of it. */
+bool location_is_in_libc(const struct profile *profile, const struct location *location);
 
 #endif

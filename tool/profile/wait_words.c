@@ -74,3 +74,29 @@ bool stack_takes_lock(const struct profile *profile, uint32_t stack)
 	}
 	return false;
 }
+
+bool stack_sleeps_for_lock(const struct profile *profile, uint32_t stack)
+{
+	static const char *const conditions[] = {"cond",    "condvar", "condition", "cnd",
+	                                         "barrier", "join",    NULL};
+	static const char *const semaphores[] = {"sem", "semaphore", NULL};
+
+	for (int depth = 0; depth < DEEPEST_LOCK && stack != PROFILE_NONE;
+	     depth++, stack = profile->stacks[stack].caller) {
+		const struct location *location = &profile->locations[profile->stacks[stack].location];
+		const struct function *function = NULL;
+
+		for (uint32_t i = 0; i < location->frame_count; i++) {
+			function = &profile->functions[profile->frames[location->first_frame + i].function];
+			if (takes_lock(function) || has_word(function->name, semaphores))
+				return true;
+			if (has_word(function->name, conditions))
+				return false;
+		}
+		/* Go's is futexsleep, in one word. */
+		if (depth && function && !function_only_waits(function) && !function_is_nameless(function) &&
+		    !strstr(function->name, "futex"))
+			break;
+	}
+	return false;
+}

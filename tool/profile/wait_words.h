@@ -14,4 +14,7 @@ bool function_only_waits(const struct function *function);
 /* Whether the functions of that kind at the inner end of a stack include one that takes a lock. */
 bool stack_takes_lock(const struct profile *profile, uint32_t stack);
 
+/* For a futex: whether they take a lock or a semaphore, and not by way of a condition variable. */
+bool stack_sleeps_for_lock(const struct profile *profile, uint32_t stack);
+
 #endif

@@ -3,6 +3,7 @@
 #include "symbols/binary.h"
 
 #include "symbols/bounds.h"
+#include "symbols/data_symbols.h"
 #include "symbols/debug_info.h"
 #include "symbols/go_names.h"
 #include "symbols/linkage.h"
@@ -33,6 +34,7 @@ struct binary {
 	struct symtab *table;
 	GHashTable *named; /* a name in `table` -> struct symbols_frame */
 	GArray *bounds;
+	struct data_symbols *variables;
 	struct debug_info *dwarf;
 	struct go_names *go_names;
 	GHashTable *twins; /* a function's start -> GArray of struct symbols_frame, if there are several */
@@ -64,6 +66,7 @@ static void drop_tables(struct binary *binary)
 	g_clear_pointer(&binary->dwarf, debug_info_close);
 	g_clear_pointer(&binary->table, symtab_free);
 	g_clear_pointer(&binary->bounds, g_array_unref);
+	g_clear_pointer(&binary->variables, data_symbols_free);
 	g_hash_table_remove_all(binary->named);
 	g_hash_table_remove_all(binary->twins);
 	g_clear_pointer(&binary->go_names, g_free);
@@ -347,4 +350,12 @@ const char *binary_callee(struct binary *binary, uint64_t address)
 
 	need_table(binary);
 	return dwarf_of(binary) && debug_info_callee(binary->dwarf, address, &callee) ? callee.linkage : NULL;
+}
+
+const char *binary_variable(struct binary *binary, uint64_t address)
+{
+	if (!binary->variables)
+		binary->variables = data_symbols_new(
+			(struct elf_file *[]){binary->file, binary->debug, binary->embedded}, 3);
+	return store_take(binary->locator->store, data_symbols_describe(binary->variables, address));
 }

@@ -24,6 +24,9 @@ const struct symbols_location *binary_lookup(struct binary *binary, const char *
 /* The linkage name, or else the name, of what the call that ends at `address` calls; or NULL. */
 const char *binary_callee(struct binary *binary, uint64_t address);
 
+/* The stored name of the variable at `address`, or NULL. */
+const char *binary_variable(struct binary *binary, uint64_t address);
+
 /* A stored `label+0xADDRESS`. */
 const char *binary_address_name(struct store *store, const char *label, uint64_t address);
 

@@ -1,6 +1,8 @@
 /* Hands a dump's process, modules and frames to symbols.h, each when it is first needed. */
 #include "symbols/dump_names.h"
 
+#include <string.h>
+
 struct dump_names {
 	const struct dump *dump;
 	struct symbols_dump *symbols;
@@ -57,6 +59,27 @@ struct symbols_module *dump_names_module(struct dump_names *names, const struct 
 	                               &(struct symbols_module_info){module->path, module->build_id,
 	                                                             module->build_id_size, module->file_size,
 	                                                             module->mtime_ns});
+}
+
+struct symbols_module *dump_names_module_at(struct dump_names *names, uint64_t address, uint64_t *offset)
+{
+	const struct dump_module *modules = names->dump->modules;
+	uint32_t found = DUMP_NONE;
+
+	for (uint32_t i = 0; i < names->dump->module_count; i++) {
+		if (modules[i].role != SELFPROF_MODULE_LOADED || address < modules[i].start ||
+		    address >= modules[i].end)
+			continue;
+		/* Of two libraries that were there in turn, neither can be believed. */
+		if (found != DUMP_NONE && (modules[i].bias != modules[found].bias ||
+		                           strcmp(modules[i].path, modules[found].path) != 0))
+			return NULL;
+		found = i;
+	}
+	if (found == DUMP_NONE)
+		return NULL;
+	*offset = address - modules[found].bias;
+	return dump_names_module(names, &(struct dump_frame){.module = found});
 }
 
 const struct symbols_location *dump_names_find(struct dump_names *names, const struct dump_frame *frame,

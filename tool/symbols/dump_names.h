@@ -13,6 +13,9 @@ void dump_names_close(struct dump_names *names);
 
 struct symbols_module *dump_names_module(struct dump_names *names, const struct dump_frame *frame);
 
+/* The module whose data holds an address, and the offset there; or NULL. */
+struct symbols_module *dump_names_module_at(struct dump_names *names, uint64_t address, uint64_t *offset);
+
 /* Where the frame was in a sample taken at `time_ns`. Sets `*timed` if another time could give another
  * answer, and otherwise leaves it be. */
 const struct symbols_location *dump_names_find(struct dump_names *names, const struct dump_frame *frame,

@@ -290,6 +290,23 @@ const struct symbols_location *symbols_lookup(struct symbols_module *module, uin
 	return answer->location;
 }
 
+const struct symbols_location *symbols_variable(struct symbols_module *module, uint64_t offset)
+{
+	struct store *store = &module->dump->symbols->store;
+	struct binary *binary = module->build->binary;
+	struct seal *seal = seal_of(module->dump);
+	const struct symbols_location *sealed =
+		seal ? seal_find(seal, module->build->key, offset, SYMBOLS_ADDRESS) : NULL;
+	const char *name;
+
+	if (sealed)
+		return sealed;
+	name = binary_open(binary, module->path, &module->dump->where) ? binary_variable(binary, offset)
+	                                                               : NULL;
+	return store_named(store, name ? SYMBOLS_NAME : SYMBOLS_ADDRESS,
+	                   name ? name : binary_address_name(store, module->label, offset), 0, 0);
+}
+
 static const char *callee_at(struct symbols_module *module, uint64_t offset)
 {
 	struct symbols_location *location = (struct symbols_location *)symbols_lookup(module, offset);

@@ -96,6 +96,9 @@ struct symbols_module *symbols_module(struct symbols_dump *dump, const struct sy
  * its own cache by it. */
 const struct symbols_location *symbols_lookup(struct symbols_module *module, uint64_t offset);
 
+/* The same for data in a file: its one frame has the variable's name, or `module+0xOFFSET`. */
+const struct symbols_location *symbols_variable(struct symbols_module *module, uint64_t offset);
+
 /* Of a location that has `others`, the one that a sample was in. `caller` is the module of the frame above
  * it, or NULL. */
 const struct symbols_location *symbols_choose(const struct symbols_location *location,

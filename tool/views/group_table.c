@@ -148,9 +148,20 @@ static char *name_label_set(const struct profile *profile, uint32_t set)
 	return g_strdup(set == PROFILE_NONE ? "[no label]" : profile->label_sets[set].text);
 }
 
+static bool has_labels(const struct report *report)
+{
+	const struct profile *profile = report->profile;
+
+	for (size_t i = 0; profile->label_set_count && i < profile->sample_count; i++)
+		if (profile->samples[i].label_set != PROFILE_NONE &&
+		    view_includes(profile, report->view->event, &profile->samples[i]))
+			return true;
+	return false;
+}
+
 void report_labels(const struct report *report)
 {
-	if (report->profile->label_set_count)
+	if (has_labels(report))
 		print_groups(report, &(struct grouper){label_set_of, name_label_set, NULL}, "Label", false,
 		             USUAL_LABELS);
 }

@@ -47,7 +47,8 @@ static const struct profile_process *process_to_rerun(const struct profile *prof
 	                                                                                        : NULL;
 }
 
-static void print_command(const struct report *report, const struct run_finding *finding)
+/* `event` is for a command that reads the dumps; NULL is their first. */
+static void print_command(const struct report *report, const struct run_finding *finding, const char *event)
 {
 	bool records = !strcmp(finding->command, "record");
 	const struct profile_process *process = records ? process_to_rerun(report->profile) : NULL;
@@ -64,20 +65,26 @@ static void print_command(const struct report *report, const struct run_finding 
 		g_string_append(line, " &&");
 	}
 	append_word(line, self, "selfprof");
-	g_string_append_printf(line, " %s %s", finding->command, finding->options);
+	g_string_append_printf(line, " %s%s%s", finding->command, *finding->options ? " " : "",
+	                       finding->options);
 	if (records) {
 		g_string_append_printf(line, " -- %s%s", process ? process->command : "COMMAND",
 		                       moves ? ")" : "");
 	} else {
 		g_string_append(line, report->reading_options);
-		if (report->view->event) {
+		if (event) {
 			g_string_append(line, " --event");
-			append_word(line, report->event->name, "EVENT");
+			append_word(line, event, "EVENT");
 		}
 		append_inputs(line, report->profile);
 	}
 	printf("    %s%s%s\n", terminal_style(stdout, STYLE_BOLD), line->str,
 	       terminal_style(stdout, STYLE_PLAIN));
+}
+
+void report_command_for_event(const struct report *report, const char *event)
+{
+	print_command(report, &(struct run_finding){.command = "report", .options = ""}, event);
 }
 
 void report_findings(const struct report *report)
@@ -95,6 +102,6 @@ void report_findings(const struct report *report)
 
 		terminal_print_wrapped(finding->text, 0);
 		putchar('\n');
-		print_command(report, finding);
+		print_command(report, finding, report->view->event ? report->event->name : NULL);
 	}
 }

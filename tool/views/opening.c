@@ -11,7 +11,7 @@ enum { TOPIC_WIDTH = 8, TITLE_WIDTH = 200 };
 #define SLIGHT_SHARE 0.03
 #define SLIGHT_COST_NS 5000000
 
-static void print_line(const char *topic, const char *text, bool warning)
+void report_topic(const char *topic, const char *text, bool warning)
 {
 	printf("%s%-*s%s", terminal_style(stdout, warning ? STYLE_YELLOW : STYLE_DIM), TOPIC_WIDTH, topic,
 	       warning ? "" : terminal_style(stdout, STYLE_PLAIN));
@@ -38,7 +38,7 @@ static void print_title(const struct profile *profile)
 	                      text_count(threads).text, text_plural(threads),
 	                      profile->input_count == 1 ? "in " : "first dump in ", folder);
 	printf("%s%s%s\n", terminal_style(stdout, STYLE_BOLD), title, terminal_style(stdout, STYLE_PLAIN));
-	print_line("Run", run, false);
+	report_topic("Run", run, false);
 }
 
 static void print_selection(const struct view *view)
@@ -46,16 +46,19 @@ static void print_selection(const struct view *view)
 	const struct profile *profile = view->profile;
 	const struct profile_event *event = &profile->events[view->event];
 	g_autoptr(GString) text = g_string_new(NULL);
-	uint64_t weight = 0, whole = trust_figures(profile, view->event).totals.weight;
+	uint64_t weight = 0, whole = event->measure->derived
+	                                     ? event->totals.weight
+	                                     : trust_figures(profile, view->event).totals.weight;
 
 	for (uint32_t i = 0; i < profile->event_count; i++)
-		if (i != view->event && i != event->clock)
+		if (i != view->event && i != event->clock && !profile->events[i].measure->derived &&
+		    !event->measure->derived)
 			g_string_append_printf(text, "%s%s", text->len ? ", " : "", profile->events[i].name);
 	if (text->len) {
 		g_autofree char *others =
 			g_strdup_printf("%s; --event shows the others: %s", event->name, text->str);
 
-		print_line("Event", others, false);
+		report_topic("Event", others, false);
 	}
 	if (!*profile->filter)
 		return;
@@ -66,7 +69,7 @@ static void print_selection(const struct view *view)
 	g_string_printf(text, "%s keeps %s of %s (%s); shares below are of what it keeps", profile->filter,
 	                text_weight(weight, event->unit).text, text_weight(whole, event->unit).text,
 	                text_percent(weight, whole).text);
-	print_line("Filter", text->str, false);
+	report_topic("Filter", text->str, false);
 }
 
 /* What a line comes to if it gives no cause for doubt, which may be nothing; otherwise NULL. To be freed. */
@@ -116,14 +119,14 @@ void report_trust(const struct view *view, bool brief)
 		g_array_remove_index(lines, i);
 	}
 	if (!strcmp(topic, "CPU"))
-		print_line(topic, gists->str, false);
+		report_topic(topic, gists->str, false);
 	for (guint i = 0; i < lines->len; i++) {
 		const struct trust_line *line = &g_array_index(lines, struct trust_line, i);
 
-		print_line(line->topic, line->text, line->warning);
+		report_topic(line->topic, line->text, line->warning);
 	}
 	if (gists->len && strcmp(topic, "CPU") != 0)
-		print_line(topic, gists->str, false);
+		report_topic(topic, gists->str, false);
 	if (view->event != PROFILE_NONE)
 		print_selection(view);
 }

@@ -69,6 +69,8 @@ static void print_samples(const struct report *report)
 		report_costliest_process(ranking, BRANCH_ROWS);
 		print_innermost(report, FEW_ROWS);
 	} else if (wall) {
+		if (!profile->deadlocked_count)
+			report_locks(report, true);
 		report_states(report);
 		report_waits(report, SIDE_ROWS);
 		print_running_functions(report);
@@ -88,11 +90,19 @@ static void print_samples(const struct report *report)
 
 void report_overview(const struct report *report)
 {
+	struct timeshare timeshare;
+	bool parallel = report_parallelism(report, &timeshare);
+
+	report_deadlocks(report);
 	if (report->tally->count)
 		print_samples(report);
 	else if (report->profile->process_count > 1)
 		report_processes(report, SIDE_ROWS);
 	report_idle(report);
 	report_counters(report);
+	if (parallel) {
+		report_elapsed_leader(report, &timeshare);
+		timeshare_clear(&timeshare);
+	}
 	report_findings(report);
 }

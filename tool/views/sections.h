@@ -5,6 +5,7 @@
 #include "base/containers.h"
 #include "base/readable.h"
 #include "base/text_table.h"
+#include "profile/elapsed.h"
 #include "profile/view.h"
 
 #define MORE_ROWS_HINT "-n 0 shows all"
@@ -58,6 +59,8 @@ static inline void duration_cell(struct table *table, uint64_t nanoseconds)
 	table_text(table, nanoseconds ? text_duration(nanoseconds).text : "");
 }
 
+/* A line of the opening. */
+void report_topic(const char *topic, const char *text, bool warning);
 /* With `brief`, the lines that give no cause for doubt become one. */
 void report_trust(const struct view *view, bool brief);
 void report_overview(const struct report *report);
@@ -72,11 +75,19 @@ void report_busiest_threads(const struct report *report);
 void report_spread(const struct report *report, size_t usual_rows);
 void report_states(const struct report *report);
 void report_waits(const struct report *report, size_t usual_rows);
+void report_deadlocks(const struct report *report);
+/* With `brief`, only the holders of the locks that matter most. */
+void report_locks(const struct report *report, bool brief);
+/* One more line of the opening. If there is one, returns true and a timeshare that the caller must clear. */
+bool report_parallelism(const struct report *report, struct timeshare *timeshare);
+void report_elapsed_leader(const struct report *report, const struct timeshare *timeshare);
 void report_idle(const struct report *report);
 void report_processes(const struct report *report, size_t usual_rows);
 void report_threads(const struct report *report, size_t usual_rows);
 void report_counters(const struct report *report);
 void report_findings(const struct report *report);
+/* The command that reports on the same dumps by another event. There must be `reading_options`. */
+void report_command_for_event(const struct report *report, const char *event);
 
 struct process_ranking *process_ranking_new(const struct report *report);
 void process_ranking_free(struct process_ranking *ranking);

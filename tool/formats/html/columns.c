@@ -223,20 +223,12 @@ static uint32_t context_of(struct contexts *contexts, const struct profile_sampl
 	return index_map_put(contexts->index, key, g_hash_table_size(contexts->index));
 }
 
-static uint32_t wall_event(const struct profile *profile)
-{
-	for (uint32_t event = 0; event < profile->event_count; event++)
-		if (profile->events[event].measure->waits)
-			return event;
-	return PROFILE_NONE;
-}
-
 /* For each node that a wait ends in, which of `texts` is the report's name for the place. */
 static void pack_wait_places(const struct page *page, const uint32_t *node_places, GByteArray *out)
 {
 	const struct profile *profile = page->view->profile;
-	uint32_t event = wall_event(profile);
-	struct wait_places *places = wait_places_new(profile, event);
+	uint32_t event = profile_wall_event(profile);
+	struct wait_places *places = page->places;
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 	g_autofree uint32_t *of_node = g_new0(uint32_t, page->tree->node_count);
 	struct column column = {0};
@@ -254,7 +246,6 @@ static void pack_wait_places(const struct page *page, const uint32_t *node_place
 	}
 	for (uint32_t n = 0; event != PROFILE_NONE && n < page->tree->node_count; n++)
 		put(&column, of_node[n]);
-	wait_places_free(places);
 	FINISH(out, &column);
 }
 
@@ -262,17 +253,22 @@ static void pack_samples(const struct page *page, const uint32_t *node_places, G
 {
 	const struct profile *profile = page->view->profile;
 	struct contexts contexts = {.pairs = index_map_new(), .index = index_map_new()};
-	uint32_t wall = wall_event(profile);
+	uint32_t wall = profile_wall_event(profile);
 	struct idle *idle = wall == PROFILE_NONE ? NULL : idle_find(profile, wall);
 	struct packed_rows rows = rows_new();
 
 	for (size_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
-		const struct activity *activity = &profile->activities[sample->activity];
+		const struct activity *activity =
+			sample_is_placeholder(sample)
+				? &(struct activity){SELFPROF_STATE_BLOCKED, .kind = WAIT_OTHER}
+				: &profile->activities[sample->activity];
+		const struct measure *measure = profile->events[sample->event].measure;
 		uint32_t context = context_of(&contexts, sample, state_index(activity),
-		                              sample_is_idle(profile, sample, idle));
+		                              !measure->derived && sample_is_idle(profile, sample, idle));
 
-		add_row(page, &rows, sample->time_ns, activity->kind == WAIT_NONE ? 0 : sample->weight,
+		add_row(page, &rows, sample->time_ns,
+		        activity->kind != WAIT_NONE && measure->spans ? sample->weight : 0,
 		        (struct packed_row){.owner = context,
 		                            .item = node_places[site_tree_add(page->tree, sample)],
 		                            .weight = sample->weight});

@@ -62,7 +62,8 @@ static json_t *describe_events(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		const struct profile_event *event = &profile->events[i];
 
-		json_array_append_new(list, json_pack("{ss sb sb si so so}", "name", event->name, "timed",
+		json_array_append_new(list, json_pack("{ss ss sb sb si so so}", "name", event->name, "kind",
+		                                      event->measure->name, "timed",
 		                                      event->unit == SELFPROF_UNIT_NANOSECONDS, "wall",
 		                                      event->measure->waits, "clock", optional(event->clock),
 		                                      "figures", describe_figures(profile, i), "trust",
@@ -262,6 +263,7 @@ json_t *page_description(const struct page *page)
 	                                     (profile->has_own_code && view->frames == FRAMES_DEFAULT),
 	                             "switchable", view->frames != FRAMES_MINE)},
 		{"waitPlaces", json_incref(page->wait_places)},
+		{"holders", page_holders(page)},
 		{"waitKinds", describe_wait_kinds()},
 		{"events", describe_events(profile)},
 		{"trust", event == PROFILE_NONE ? describe_trust(profile, PROFILE_NONE) : json_array()},

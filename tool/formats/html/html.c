@@ -3,6 +3,7 @@
 #include "formats/formats.h"
 #include "formats/html/assets.h"
 #include "formats/html/page.h"
+#include "profile/wait_places.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,7 +95,10 @@ static void write_data(const struct page *page, FILE *out)
 bool html_write(const struct view *view, FILE *out, GError **error)
 {
 	const struct profile *profile = view->profile;
-	struct page page = {.view = view, .tree = site_tree_new(profile), .wait_places = json_array()};
+	struct page page = {.view = view,
+	                    .tree = site_tree_new(profile),
+	                    .places = wait_places_new(profile, profile_wall_event(profile)),
+	                    .wait_places = json_array()};
 	g_autofree char *script = joined_script();
 
 	(void)error;
@@ -106,6 +110,7 @@ bool html_write(const struct view *view, FILE *out, GError **error)
 	write_data(&page, out);
 	fprintf(out, "<script type=\"module\">%s</script>\n</body>\n</html>\n", script);
 	json_decref(page.wait_places);
+	wait_places_free(page.places);
 	site_tree_free(page.tree);
 	return true;
 }

@@ -14,6 +14,7 @@ struct page {
 	uint64_t origin_ns, tick_ns;
 	uint32_t ticks;
 
+	struct wait_places *places;
 	json_t *wait_places; /* an array of texts, which page_columns fills */
 };
 
@@ -25,6 +26,9 @@ GByteArray *page_columns(const struct page *page);
 
 /* The names, the trust lines and all else that is not a column. */
 json_t *page_description(const struct page *page);
+
+/* Pairs of a place where threads wait for locks, and the chief of those with where it was held. */
+json_t *page_holders(const struct page *page);
 
 /* For each of the tree's files: its path, and its text around the sampled lines. */
 json_t *page_excerpts(const struct page *page);

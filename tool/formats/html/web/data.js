@@ -5,11 +5,17 @@
  * @typedef {{topic: string, text: string, warning: boolean}} TrustLine
  * @typedef {object} SampledEvent
  * @property {string} name
+ * @property {string} kind As in the JSON export: cpu, wall, elapsed, lock-holder and so on.
  * @property {boolean} timed Its weights are nanoseconds.
  * @property {boolean} wall
  * @property {number} clock For wall time, the event that holds its running time; otherwise -1.
  * @property {[string, string][]} figures
  * @property {TrustLine[]} trust
+ * @typedef {object} Holder
+ * @property {string} lock The one that a place waits for longest.
+ * @property {string} place Where that was held longest.
+ * @property {number} others How many more locks the place waits for.
+ * @property {boolean} dominant The lock has most of the place's time.
  * @typedef {object} Description
  * @property {string} title
  * @property {string} host
@@ -27,6 +33,7 @@
  * @property {{mine: boolean, switchable: boolean}} frames Whether to open on the user's, and whether all are here.
  * @property {string[]} waitKinds
  * @property {string[]} waitPlaces As the report names them.
+ * @property {[string, Holder][]} holders For some of those places.
  * @property {{name: string, program: string, pid: number, previous: number}[]} processes One for each exec.
  * @property {{name: string, tid: number, process: number}[]} threads
  * @property {string[]} labels

@@ -21,6 +21,7 @@ const MIN_IDLE_THREADS = 3;
  * @property {number} [choice] Of the thread picker.
  * @property {number} [counter]
  * @property {boolean} [idle]
+ * @property {number} [meanRunning] For the lane of parallelism, whose one layer is CPU time.
  */
 
 /** Equal bins of whole ticks, over the timeline's window. */
@@ -119,6 +120,30 @@ export function threadLanes(bins) {
   const oneThread = timed ? binNs : Math.max(0, ...single.map((lane) => tallestBin(lane.layers)));
   for (const lane of lanes) lane.full = Math.max(oneThread, shared.includes(lane) ? tallestBin(lane.layers) : 0);
   return lanes;
+}
+
+/**
+ * How many threads ran at once, whichever event is shown. Of the pickers, only that of the process applies.
+ * @param {Bins} bins
+ * @returns {Lane[]}
+ */
+export function parallelismLanes(bins) {
+  const clock = profile.events.findIndex(({kind}) => kind === 'cpu');
+  if (clock < 0 || profile.threads.length < 2) return [];
+  const kept = contexts.event.map(
+    (event, c) => Number(event === clock && processIsKept(profile.threads[contexts.thread[c]].process)));
+  const layer = new Float64Array(bins.count);
+  const {owner, last, weight, samples} = sampleRows;
+  owner.forEach((context, row) => {
+    // Over a bin at least, or samples that end together would look like threads that ran together.
+    const period = weight[row] / samples[row] / profile.tickNs;
+    if (kept[context] && period) bins.spread(layer, last[row] + 1, Math.ceil(bins.ticks / period) * period, weight[row]);
+  });
+  const binNs = bins.ticks * profile.tickNs;
+  const meanRunning = layer.reduce((sum, ns) => sum + ns, 0) / ((bins.until - bins.from) * profile.tickNs);
+  // The tallest few bins are an effect of sampling, and would flatten the rest.
+  const peak = Math.max(1, Math.round(layer.slice().sort()[Math.floor(0.98 * (bins.count - 1))] / binNs));
+  return [{name: 'Parallelism', height: 30, layers: [layer], full: peak * binNs, timed: true, meanRunning}];
 }
 
 /**

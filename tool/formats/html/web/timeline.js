@@ -1,7 +1,7 @@
 // Draws the timeline: its axis, marks, lanes and legend.
 import {STATES, profile} from './data.js';
 import {byId, fitText, freshCanvas, make, makeButton, makeSwatch, refill, stateColour, themed} from './dom.js';
-import {Bins, counterLanes, counterTotals, keptMarks, threadLanes} from './lanes.js';
+import {Bins, counterLanes, counterTotals, keptMarks, parallelismLanes, threadLanes} from './lanes.js';
 import {IDLE, NOT_IDLE, choiceTotals, idleChoice, keptContexts} from './pickers.js';
 import {change, isWall, state} from './state.js';
 import {ranked, sums} from './sums.js';
@@ -80,7 +80,8 @@ function paintLane(pen, lane, top, width) {
   pen.fillStyle = themed('raised');
   pen.fillRect(0, top + 1, width, height);
   lane.layers.forEach((layer, index) => {
-    pen.fillStyle = lane.counter === undefined ? stateColour(STATES[index].key) : themed('counter');
+    const ofThreads = lane.counter === undefined && lane.meanRunning === undefined;
+    pen.fillStyle = ofThreads ? stateColour(STATES[index].key) : themed('counter');
     layer.forEach((weight, bin) => {
       if (!weight) return;
       const full = lane.full * Math.min(1, (until - from) / ticks - bin);
@@ -97,7 +98,9 @@ export function drawLanes() {
   timelineBins = new Bins(width / BIN_PIXELS);
   const threads = threadLanes(timelineBins);
   // Counters go under the first lane, so that a long list of threads cannot push them out of sight.
-  timelineLanes = [...threads.slice(0, 1), ...counterLanes(timelineBins), ...threads.slice(1)];
+  timelineLanes = [
+    ...threads.slice(0, 1), ...parallelismLanes(timelineBins), ...counterLanes(timelineBins), ...threads.slice(1),
+  ];
   const pen = freshCanvas('lanes', width, timelineLanes.reduce((sum, lane) => sum + lane.height, MARKS_HEIGHT));
   paintAxis(width);
   paintMarks(pen, width);
@@ -134,6 +137,7 @@ export function describePoint(x, y) {
   const binNs = timelineBins.ticks * profile.tickNs;
   const lines = lane.layers.flatMap((layer, index) => {
     if (!layer[bin]) return [];
+    if (lane.meanRunning !== undefined) return [make('span', '', `${(layer[bin] / binNs).toFixed(1)} threads running`)];
     if (lane.counter !== undefined) return [make('span', '', `${laneAmount(lane, layer[bin] * 1e9 / binNs)} a second`)];
     const {key, name} = STATES[index];
     return [make('span', '', makeSwatch(stateColour(key)), `${name}: ${laneAmount(lane, layer[bin])}`)];
@@ -159,6 +163,7 @@ export function drawLaneNames() {
   const [threads, counters] = [choiceTotals('thread'), counterTotals()];
   const names = timelineLanes.map((lane) => {
     const amount = lane.counter !== undefined ? laneAmount(lane, counters[lane.counter]) :
+      lane.meanRunning !== undefined ? `mean ${lane.meanRunning.toFixed(2)}` :
       lane.choice !== undefined && threads[lane.choice] ? valueText(threads[lane.choice]) : '';
     const parts = [make('span', 'name', lane.name), make('span', 'muted', amount)];
     const name = lane.choice === undefined ? make('div', 'lane-name', ...parts) :

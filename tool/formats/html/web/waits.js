@@ -2,11 +2,11 @@
 import {
   FIRST_WAIT, ROLE, STATES, TONE, allNodes, contexts, functions, partWithin, profile, sampleRows, sites, waitPlaceOf,
 } from './data.js';
-import {make} from './dom.js';
+import {make, makeButton} from './dom.js';
 import {makePlace} from './names.js';
 import {keptContexts} from './pickers.js';
 import {passesSearch, textPassesSearch} from './search.js';
-import {change, chosenRange, state} from './state.js';
+import {NO_FILTERS, change, chosenRange, state} from './state.js';
 import {rowValues} from './sums.js';
 import {Table} from './table.js';
 import {placeText, valueText} from './text.js';
@@ -28,6 +28,36 @@ const waitKind = (/** @type {WaitRow} */ row) => STATES[functions.tone[row.marke
 const waitCall = (/** @type {WaitRow} */ row) => profile.calls[row.marker] ?? '';
 const waitChain = (/** @type {WaitRow} */ row) => row.chain;
 
+const holderAt = new Map(profile.holders);
+const holderEvent = profile.events.findIndex(({kind}) => kind === 'lock-holder');
+
+/** @param {WaitRow} row */
+function holderText(row) {
+  const holder = waitKind(row) === 'Lock' && holderAt.get(row.chain);
+  if (!holder) return '';
+  return `${holder.lock}${holder.others ? ` (one of ${holder.others + 1})` : ''}: ${holder.place}`;
+}
+
+/**
+ * The holder may be any thread of any process, so of the selection only the range stays.
+ * @param {WaitRow} row
+ */
+function holderButton(row) {
+  const holder = holderAt.get(row.chain);
+  if (!holder || !holderText(row)) return make('span', '');
+  const label = holder.dominant ? profile.labels.indexOf(`lock=${holder.lock}`) : -1;
+  const button = makeButton('holder', () => change({
+    ...NO_FILTERS, event: holderEvent, label, tab: 'flame', search: '', zoom: [], invertedZoom: [], fn: -1,
+  }), make('span', 'clamped', holderText(row)));
+  button.title = 'Show the stacks of the threads that held it';
+  button.addEventListener('click', (event) => event.stopPropagation());
+  button.addEventListener('keydown', (event) => event.key === 'Enter' && event.stopPropagation());
+  return button;
+}
+
+/** @type {import('./table.js').Column<WaitRow>[]} */
+const holderColumns = holderEvent < 0 ? [] : [{title: 'Held in', kind: 'prose', value: holderText, draw: holderButton}];
+
 /** @type {Table<WaitRow>} */
 export const waitTable = new Table('waits', [
   {title: 'Waited', kind: 'amount', value: (row) => row.total},
@@ -39,6 +69,7 @@ export const waitTable = new Table('waits', [
     title: 'Waiting in', kind: 'prose', value: waitChain,
     draw: (row) => make('div', '', make('span', 'clamped', waitChain(row)), makePlace(row.site)),
   },
+  ...holderColumns,
 ], (/** @type {WaitRow} */ row, gesture) => {
   chosenWait = row;
   change({fn: sites.fn[row.site]}, gesture);
