@@ -217,7 +217,7 @@ enum selfprof_record_type {
 	SELFPROF_RECORD_TITLE,
 	/* As SAMPLE, whose object is a contended lock, and then the address of a lock that its holder waits
 	 * for, or 0. Of a clock event: the thread held the lock in that sample. Of wall: from `time` on, the
-	 * other thread holds it, and is blocked in that stack or else running. */
+	 * other thread holds it, and is blocked in that stack or else running, as was seen `weight` later. */
 	SELFPROF_RECORD_HOLD,
 };
 

@@ -149,6 +149,7 @@ static void state_holder(const struct holders_round *round, struct thread *waite
 		seen->cpu_ns ? seen->blockage : &(struct blockage){.stack = STACK_NOT_SEEN};
 	const struct sample sample = {SELFPROF_RECORD_HOLD,
 	                              since_ns,
+	                              .weight = round->time_ns - since_ns,
 	                              .event = round->event,
 	                              .call = blockage->call,
 	                              .bits = SELFPROF_SAMPLE_BITS(0, seen->state),
@@ -189,8 +190,12 @@ void holders_look(const struct holders_round *round, struct thread *waiter, stru
 		seen.tid = owner.tid;
 	else if (owner.tid || owner.handle || owner.ownerless)
 		seen.state = SELFPROF_STATE_BLOCKED;
-	if (!holder || look_at_holder(round, lock, holder, &seen, &labels))
-		state_holder(round, waiter, entry, &seen, excess(now, reach));
+	if (holder && !look_at_holder(round, lock, holder, &seen, &labels))
+		return;
+	/* The time of each look says which of a running holder's samples to believe. */
+	if (holder && seen.state == SELFPROF_STATE_RUNNING)
+		entry->stated = 0;
+	state_holder(round, waiter, entry, &seen, excess(now, reach));
 }
 
 void holders_mark_sample(struct thread *thread, struct captured_stack *stack, const struct sample *sample)

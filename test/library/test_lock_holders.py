@@ -24,7 +24,8 @@ def program():
 
 
 def settings(folder, **more):
-    return {"LD_PRELOAD": str(public(LIBRARY.name)), "SELFPROF_OUTPUT": str(folder), "SELFPROF_EVENTS": "wall",
+    return {"LD_PRELOAD": str(public(LIBRARY.name)), "SELFPROF_OUTPUT": str(folder),
+            "SELFPROF_EVENTS": "wall",
             **{f"SELFPROF_{name.upper()}": value for name, value in more.items()}}
 
 
@@ -44,7 +45,8 @@ def behind(ms, waiters=WAITERS):
     return between(waiters * (0.95 * ms - 25), waiters * (1.05 * ms + 25))
 
 
-@pytest.mark.parametrize("kind", ["mutex", "recursive", "checked", "adaptive", "robust", "inheriting", "timed",
+@pytest.mark.parametrize("kind", ["mutex", "recursive", "checked", "adaptive", "robust", "inheriting",
+                                  "timed",
                                   *NAMES])
 def test_waiting_goes_to_what_the_holder_did(kind):
     folder, took = perform("long", kind)
@@ -52,7 +54,8 @@ def test_waiting_goes_to_what_the_holder_did(kind):
     assert milliseconds(stacks, r";hold;.*doze;.*\[blocked: clock_nanosleep") == behind(took["doze"])
     assert milliseconds(stacks, ";hold;.*compute;") == behind(took["compute"])
     assert not total(stacks, "bystander")
-    assert re.search(rf" ({NAMES.get(kind, 'table_lock')}) +2 threads waited", selfprof("report", folder).stdout)
+    assert re.search(rf" ({NAMES.get(kind, 'table_lock')}) +2 threads waited",
+                     selfprof("report", folder).stdout)
 
 
 @pytest.mark.parametrize("options", [{"source": "timer"}, {"rotate": "300ms"}], ids=["tick", "rotating"])
@@ -87,12 +90,18 @@ def test_a_condition_variable_and_a_join_are_no_lock_waits():
 
 
 def test_brief_holds_get_their_shares_and_code_outside_the_lock_gets_none():
-    folder, took = perform("brief", "4")
+    folder, took = perform("brief", "4", wall_freq="300")
     stacks = holders(folder)
     longer, shorter = total(stacks, "thrice"), total(stacks, "once")
     assert longer / (longer + shorter) == near_share(took["thrice"] / sum(took.values()), 6)
     assert total(stacks, "outside") == 0
     assert (longer + shorter) / total(stacks) == between(0.8)
+
+
+def test_frequent_holds_that_make_nobody_wait_are_not_blamed():
+    folder, caused = perform("rare", wall_freq="300")
+    stacks = holders(folder)
+    assert total(stacks, "once") / total(stacks) == near_share(caused["once"] / sum(caused.values()), 15)
 
 
 def test_the_report_follows_a_chain_of_holders_to_its_end():

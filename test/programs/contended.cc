@@ -239,14 +239,20 @@ NAMED void take_turns(unsigned seed)
 	}
 }
 
-static void brief_holds(const std::string &seconds)
+static void calibrate()
 {
-	std::vector<std::thread> threads;
 	double start = ms_on(CLOCK_THREAD_CPUTIME_ID);
 
 	rounds_in_50_us = 10000000;
 	once();
 	rounds_in_50_us = (int)(rounds_in_50_us * 0.05 / (ms_on(CLOCK_THREAD_CPUTIME_ID) - start));
+}
+
+static void brief_holds(const std::string &seconds)
+{
+	std::vector<std::thread> threads;
+
+	calibrate();
 	for (unsigned i = 0; i < 4; i++)
 		threads.emplace_back(take_turns, i);
 	sleep(std::stoi(seconds));
@@ -255,6 +261,51 @@ static void brief_holds(const std::string &seconds)
 		thread.join();
 	report("thrice", thrice_ms);
 	report("once", once_ms);
+}
+
+struct Turn {
+	double wanted, taken, given;
+	void (*work)();
+};
+
+static std::vector<Turn> turns;
+
+NAMED void at_length()
+{
+	spin(50 * rounds_in_50_us);
+}
+
+static void keep_taking(void (*work)(), int pause_us)
+{
+	while (!done) {
+		double wanted = now();
+
+		pthread_mutex_lock(&table_lock);
+		double taken = now();
+		work();
+		turns.push_back({wanted, taken, now(), work});
+		pthread_mutex_unlock(&table_lock);
+		usleep(pause_us);
+	}
+}
+
+// Reports the waiting that each function caused, which is far from the time that it held the lock.
+static void rare_holds(const std::string &)
+{
+	std::map<void (*)(), double> caused;
+
+	calibrate();
+	std::thread threads[] = {std::thread(keep_taking, once, 500), std::thread(keep_taking, once, 500),
+	                         std::thread(keep_taking, at_length, 15000)};
+	sleep(3);
+	done = true;
+	for (std::thread &thread : threads)
+		thread.join();
+	for (size_t i = 0; i < turns.size(); i++)
+		for (size_t k = i; k-- && turns[k].given > turns[i].wanted;)
+			caused[turns[k].work] += turns[k].given - std::max(turns[k].taken, turns[i].wanted);
+	report("once", caused[once]);
+	report("at_length", caused[at_length]);
 }
 
 NAMED void reach_for_next(int own, int count, pthread_barrier_t *all_hold)
@@ -372,7 +423,7 @@ int main(int argc, char **argv)
 	const std::map<std::string, void (*)(const std::string &)> scenes = {
 		{"long", long_hold},      {"shared", shared_hold}, {"brief", brief_holds},
 		{"deadlock", deadlock},   {"chain", chain},        {"no-lock", no_lock},
-		{"vanishing", vanishing}, {"phases", phases}};
+		{"vanishing", vanishing}, {"phases", phases},      {"rare", rare_holds}};
 
 	REQUIRE(argc > 1 && scenes.count(argv[1]));
 	scenes.find(argv[1])->second(argc > 2 ? argv[2] : "");

@@ -66,10 +66,10 @@ class LockDump(Dump):
         self.sample(stack, weight=(end - start) * MS, bits=BLOCKED, syscall=syscall, at=end * MS,
                     subject=(lock, 0, size) if lock else ())
 
-    def look(self, at, lock, holder, stack=None, syscall=READ, awaited=0):
+    def look(self, at, lock, holder, stack=None, syscall=READ, awaited=0, delay=0):
         """From then on the holder is blocked in the stack, or with none, running."""
-        self.sample(stack or 0, weight=0, bits=BLOCKED if stack else 0, syscall=syscall if stack else None,
-                    at=at * MS, kind=HOLD, subject=(lock, 100 + holder, 0, awaited))
+        self.sample(stack or 0, weight=delay * MS, bits=BLOCKED if stack else 0, at=at * MS, kind=HOLD,
+                    syscall=syscall if stack else None, subject=(lock, 100 + holder, 0, awaited))
 
     def work(self, thread, start, end, stack, holding=None, labels=None):
         self.switch(thread)

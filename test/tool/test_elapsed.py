@@ -103,6 +103,16 @@ def test_a_lull_goes_to_the_wait_that_ended_it(tmp_path):
         {"fetch": 500, "nap": 300, "finish": 100, "flush": 100})
 
 
+@pytest.mark.parametrize("syscall, cause", [(NANOSLEEP, "own_wait"), (FUTEX, "tick")])
+def test_a_ticker_that_is_joined_yields_only_to_waits_that_end_by_themselves(syscall, cause, tmp_path):
+    dump = LockDump(1)
+    dump.wait(1, 0, 800, "main;own_wait", syscall=syscall)
+    for tick in range(0, 800, 50):
+        dump.wait(2, tick, tick + 50, "work;tick", syscall=NANOSLEEP)
+    dump.thread_exit(at=800 * MS)
+    assert by_leaf(dump.write(tmp_path / "1.sprof")) == pytest.approx({cause: 800})
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_the_shares_add_up_to_the_length_of_the_run(seed, tmp_path):
     dice, dump = random.Random(seed), LockDump(5)
@@ -136,7 +146,8 @@ def test_it_needs_time_to_have_been_sampled(tmp_path):
 
 def test_the_gate_judges_the_length_of_the_run_and_not_its_cpu_time(tmp_path):
     usual = serial_then_parallel(tmp_path)
-    wider, longer = serial_then_parallel(tmp_path, threads=9, name="b"), serial_then_parallel(tmp_path, 1200, 2, "c")
+    wider = serial_then_parallel(tmp_path, threads=9, name="b")
+    longer = serial_then_parallel(tmp_path, 1200, 2, "c")
     verdicts = [selfprof("diff", *event, "--fail-above", "10%", usual, after, check=False).returncode
                 for event in (EVENT, ()) for after in (wider, longer)]
     assert verdicts == [0, 1, 1, 0]

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import scenes
-from dumps import HOSTILE_NAMES, MS
+from dumps import BLOCKED, HOSTILE_NAMES, MS, NOT_SEEN
 from harness import folded, milliseconds, selfprof, total
 from scenes import FUTEX, TAKE, LockDump, held_lock
 
@@ -34,23 +34,28 @@ def test_each_waiter_counts_toward_the_holders_stack(options, expected, tmp_path
 
 
 def test_the_table_has_the_waits_that_pass_the_filter(tmp_path):
-    table = selfprof("report", "--waits", "--thread", "worker-3", "--time", "0.4..", held_lock(tmp_path)).stdout
-    assert re.search(r"400 ms +0x7000 +1 thread waited\n400 ms +100.0% +wanted in +pthread_mutex_lock < update", table)
+    run = held_lock(tmp_path)
+    table = selfprof("report", "--waits", "--thread", "worker-3", "--time", "0.4..", run).stdout
+    assert re.search(r"400 ms +0x7000 +1 thread waited\n"
+                     r"400 ms +100.0% +wanted in +pthread_mutex_lock < update", table)
     assert re.search(r"200 ms +50.0% +held in +fetch < update < work, blocked in read", table)
     assert re.search(r"200 ms +50.0% +held in +parse < update < work, running", table)
 
 
 @pytest.mark.parametrize("stack, syscall, counts", [
-    ("work;pthread_cond_wait;__futex_abstimed_wait_common", FUTEX, False), ("work;pthread_join", FUTEX, False),
+    ("work;pthread_cond_wait;__futex_abstimed_wait_common", FUTEX, False),
+    ("work;pthread_join", FUTEX, False),
     ("work;pthread_barrier_wait", FUTEX, False), ("work;my_lock;pthread_cond_wait", FUTEX, False),
     ("work;std::sync::condvar::Condvar::wait;futex_wait;syscall", FUTEX, False),
     ("runtime.stopm;runtime.notesleep;runtime.futexsleep;runtime.futex", FUTEX, False),
-    ("work;malloc;__lll_lock_wait_private", FUTEX, True), ("work;sem_wait;__futex_abstimed_wait", FUTEX, True),
+    ("work;malloc;__lll_lock_wait_private", FUTEX, True),
+    ("work;sem_wait;__futex_abstimed_wait", FUTEX, True),
     ("work;std::sys::sync::mutex::futex::Mutex::lock_contended;futex_wait;syscall", FUTEX, True),
     ("runtime.lock2;runtime.futexsleep;runtime.futex", FUTEX, True), ("work;flock", FLOCK, True)])
 @pytest.mark.parametrize("size", [0, 40], ids=["unlike-a-mutex", "like-one"])
 def test_with_no_holder_the_names_say_whether_it_is_a_lock(stack, syscall, counts, size, tmp_path):
     dump = LockDump(1)
+    dump.work(2, 300, 400, "work;carry_on")
     dump.wait(2, 0, 300, stack, lock=0x7000, syscall=syscall, size=size)
     assert by_leaf(dump.write(tmp_path / "1.sprof")) == ({"[holder not known]": 300} if counts else {})
 
@@ -69,7 +74,27 @@ def test_a_holder_that_keeps_a_lock_is_not_given_another_threads_samples(tmp_pat
     dump.work(3, 0, 100, "work;first", holding=0x7000)
     dump.look(100, 0x7000, 4)
     dump.work(4, 100, 500, "work;before_or_after")
-    assert by_leaf(dump.write(tmp_path / "1.sprof")) == pytest.approx({"first": 100, "[holder not known]": 400}, abs=10)
+    assert by_leaf(dump.write(tmp_path / "1.sprof")) == {"first": 100, "[holder not known]": 400}
+
+
+@pytest.mark.parametrize("other", [3, 4], ids=["same thread", "another"])
+def test_holds_that_make_nobody_wait_get_no_blame(other, tmp_path):
+    dump = LockDump(3)
+    for start in range(0, 500, 50):
+        dump.wait(2, start + 5, start + 15, lock=0x7000)
+        dump.look(start, 0x7000, 3, delay=10)
+        dump.work(3, start + 9, start + 11, "work;rare", holding=0x7000)
+        for brief in 3, 6, 13, 20, 30:
+            dump.work(other, start + brief, start + brief + 1, "work;frequent", holding=0x7000)
+    assert by_leaf(dump.write(tmp_path / "1.sprof")) == {"rare": 100}
+
+
+def test_workers_left_parked_on_a_semaphore_lose_no_time_to_it(tmp_path):
+    dump = LockDump(2)
+    for thread in 2, 3:
+        dump.wait(thread, 0, 300, "work;sem_wait;__futex_abstimed_wait", lock=0x7000, size=0)
+    dump.thread_exit(at=300 * MS)
+    assert by_leaf(dump.write(tmp_path / "1.sprof")) == {"[holder not known]": 300}
 
 
 def test_an_old_dumps_lock_waits_have_no_holder(tmp_path):
@@ -118,7 +143,8 @@ def test_all_the_waiting_is_accounted_for_once(seed, tmp_path):
             at = end
     path = dump.write(tmp_path / "1.sprof")
     assert total(folded(*EVENT, path)) == waited * MS
-    assert sum(milliseconds(folded(*EVENT, "--time", part, path)) for part in ("..0.73", "0.73..")) == pytest.approx(waited)
+    parts = [milliseconds(folded(*EVENT, "--time", part, path)) for part in ("..0.73", "0.73..")]
+    assert sum(parts) == pytest.approx(waited)
     assert f"Threads waited {waited / 1000:.3g}" in selfprof("report", "--waits", path).stdout
 
 
@@ -133,7 +159,8 @@ def test_the_gate_fails_on_more_contention_and_passes_on_less_or_none(tmp_path):
     free = free.write(tmp_path / "free/1.sprof")
     assert gate(usual, worse).returncode == 1 and "fetch" in gate(usual, worse).stdout
     assert gate(free, usual).returncode == 1
-    assert [gate(*pair).returncode for pair in [(usual, usual), (worse, usual), (usual, free), (free, free)]] == [0] * 4
+    for before, after in (usual, usual), (worse, usual), (usual, free), (free, free):
+        assert gate(before, after).returncode == 0
 
 
 @pytest.mark.parametrize("event", ["elapsed", "lock-holder"])
@@ -179,3 +206,13 @@ def test_on_the_page_a_wait_leads_to_its_holder_in_one_click(open_page, tmp_path
     assert page.text("#selected").startswith("1.60 s")
     assert {row[2]: row[0].split()[-1] for row in page.table("functions") if row[0]} == {
         "fetch": "75.0%", "parse": "25.0%"}
+
+
+def test_waits_that_were_not_seen_are_not_taken_for_freedom_from_contention(tmp_path):
+    dump = LockDump(1)
+    dump.work(2, 0, 300, "work;update")
+    dump.sample(0, weight=600 * MS, bits=BLOCKED | NOT_SEEN, at=900 * MS)
+    blind = dump.write(tmp_path / "blind/1.sprof")
+    assert "cannot tell: 600 ms of waits were not seen" in selfprof("report", *EVENT, blind).stdout
+    done = gate(held_lock(tmp_path), blind)
+    assert done.returncode == 2 and "may be for locks" in done.stderr

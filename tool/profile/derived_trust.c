@@ -42,12 +42,30 @@ static struct trust_line trust_elapsed(const struct profile *profile, const stru
 	                           paused || unsampled};
 }
 
-static struct trust_line trust_holders(const struct profile *profile, const struct profile_event *event)
+uint64_t hidden_lock_waits(const struct profile_event *event, const struct trust *origin)
 {
+	uint64_t unseen_ns = origin->totals.walk_weight[SELFPROF_WALK_NOT_SEEN];
+
+	return event->measure == &time_behind_holders && unseen_ns > event->totals.weight &&
+	                       unseen_ns > DOUBTFUL_SHARE * origin->totals.weight
+	               ? unseen_ns
+	               : 0;
+}
+
+static struct trust_line trust_holders(const struct profile *profile, const struct profile_event *event,
+                                       const struct trust *origin)
+{
+	uint64_t hidden_ns = hidden_lock_waits(event, origin);
 	const struct event_totals *totals = &event->totals;
 	bool unknown = totals->phase_weight > DOUBTFUL_SHARE * totals->weight;
 	bool few = totals->weight < FEW_LOOKS * profile->events[event->origin].period;
 
+	if (hidden_ns)
+		return (struct trust_line){
+			"Locks",
+			g_strdup_printf("cannot tell: %s of waits were not seen, and may be for locks",
+		                        text_duration(hidden_ns).text),
+			true};
 	if (!totals->weight)
 		return (struct trust_line){"Locks", g_strdup("no thread was seen to wait for a lock"), false};
 	return (struct trust_line){
@@ -64,5 +82,5 @@ struct trust_line derived_trust(const struct profile *profile, const struct prof
                                 const struct trust *origin)
 {
 	return event->measure == &elapsed_time ? trust_elapsed(profile, origin)
-	                                       : trust_holders(profile, event);
+	                                       : trust_holders(profile, event, origin);
 }

@@ -3,8 +3,8 @@
 #include "base/cli.h"
 #include "base/containers.h"
 #include "base/readable.h"
+#include "profile/derived_trust.h"
 #include "profile/sample_filter.h"
-#include "profile/trust.h"
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
@@ -208,7 +208,14 @@ static bool was_sampled_as_fully(const struct gate *gate, GError **error)
 	struct trust before = trust_of(&gate->before), after = trust_of(&gate->after);
 	double more = unsampled_share(&after) - unsampled_share(&before);
 	struct change at_worst = gate->comparison->total;
+	uint64_t hidden_ns =
+		hidden_lock_waits(&gate->after.view->profile->events[gate->after.view->event], &after);
 
+	if (hidden_ns)
+		return refuse(
+			error, &gate->after,
+			"%s of its waits were not seen, and may be for locks; cure what `selfprof report` says of it, and record it again",
+			text_duration(hidden_ns).text);
 	if (lost_share(&after) - lost_share(&before) > UNSAMPLED_SHARE)
 		return refuse(error, &gate->after, "%s of its samples were lost; record it again",
 		              text_percent(lost_share(&after), 1).text);

@@ -1,6 +1,7 @@
 /* A futex is a lock if a live thread was seen to hold it, or if the names on the waiter's stack say so. */
 #include "profile/lock_evidence.h"
 #include "base/time_sort.h"
+#include "profile/idle.h"
 #include "profile/loading.h"
 #include "profile/tenures.h"
 #include "profile/wait_words.h"
@@ -25,6 +26,7 @@ struct lock_evidence {
 	GHashTable *by_address; /* a candidate -> its place in the array */
 	GHashTable *verdicts;   /* a stack and an activity -> whether they say that a wait is for a lock */
 	GHashTable *globals;    /* a name -> where the first global of that name is */
+	struct idle *idle;      /* found when first needed */
 };
 
 static guint candidate_hash(const void *key)
@@ -57,7 +59,7 @@ struct lock_evidence *lock_evidence_new(struct profile *profile)
 
 	*evidence = (struct lock_evidence){profile, g_ptr_array_new_with_free_func(candidate_free),
 	                                   g_hash_table_new(candidate_hash, candidate_equal), index_map_new(),
-	                                   g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+	                                   .globals = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 	return evidence;
 }
 
@@ -137,7 +139,7 @@ void lock_evidence_add_hold(struct lock_evidence *evidence, const struct profile
 
 	if (measure->waits)
 		ARRAY_ADD(seen->looks, seen->look_count,
-		          (struct holder_look){*sample, hold->holder_tid, awaited});
+		          (struct holder_look){*sample, hold->holder_tid, awaited, hold->sample.weight});
 	else if (measure->cpu_time && sample->stack != PROFILE_NONE && sample->weight)
 		ARRAY_ADD(seen->samples, seen->sample_count, *sample);
 	candidate->has_holder |= hold->holder_tid || measure->cpu_time;
@@ -155,13 +157,24 @@ static const char *name_of(struct profile *profile, const struct lock_candidate 
 	return profile_text(profile, name);
 }
 
+/* A worker that still waits for work on a semaphore when the run ends has lost nothing. */
+static bool is_parked_for_good(struct lock_evidence *evidence, const struct profile_sample *wait)
+{
+	if (evidence->profile->threads[wait->thread].ending == ENDING_EXITED)
+		return false;
+	if (!evidence->idle)
+		evidence->idle = idle_find(evidence->profile, wait->event);
+	return sample_is_idle(evidence->profile, wait, evidence->idle);
+}
+
 static void admit(struct lock_evidence *evidence, struct lock_candidate *candidate)
 {
 	struct profile *profile = evidence->profile;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < candidate->wait_count; i++)
-		if (candidate->has_holder || is_said_to_be_for_lock(evidence, &candidate->waits[i]))
+		if (candidate->has_holder || (is_said_to_be_for_lock(evidence, &candidate->waits[i]) &&
+		                              !is_parked_for_good(evidence, &candidate->waits[i])))
 			candidate->waits[kept++] = candidate->waits[i];
 	if (!kept)
 		return;
@@ -191,6 +204,7 @@ void lock_evidence_finish(struct lock_evidence *evidence)
 		tenures_trace(tracer, &evidence->profile->locks[candidates[i]->index], seen);
 	}
 	tenure_tracer_free(tracer);
+	idle_free(evidence->idle);
 	g_hash_table_unref(evidence->by_address);
 	g_hash_table_unref(evidence->verdicts);
 	g_hash_table_unref(evidence->globals);

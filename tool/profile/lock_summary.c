@@ -135,10 +135,12 @@ static void add_holder(struct summing *summing, const struct chain_step *step, G
 	bool closes_cycle = false;
 
 	part->weight += (step->stretch.until_ns - step->stretch.from_ns) * step->stretch.waiters;
-	for (uint32_t i = 0; part->awaited && i < step->length; i++)
+	if (!tenure || !part->awaited)
+		return;
+	for (uint32_t i = 0; i < step->length; i++)
 		closes_cycle |= step->locks[i] == tenure->awaited;
 	part->closes_cycle |= closes_cycle;
-	if (!part->awaited || closes_cycle || step->length == LONGEST_CHAIN)
+	if (closes_cycle || step->length == LONGEST_CHAIN)
 		return;
 	next.parts = part->behind = part->behind ? part->behind : parts_new();
 	next.locks[next.length++] = tenure->awaited;

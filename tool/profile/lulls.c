@@ -1,6 +1,8 @@
 /* Of the waits in progress, the one that ends first has ended the lull. But ends are known only to a look,
  * and a wait for another thread ends just after that thread's own; so such waits have a handicap. A thread
- * that only ticks in the background ends many a lull and causes none, so it is chosen last. */
+ * that only ticks in the background ends many a lull and causes none, so it is chosen last. If the program
+ * waits for that thread's end, its ticks may be what others wait for, and they yield only to sleeps and I/O.
+ */
 #include "profile/lulls.h"
 #include "base/time_sort.h"
 #include "profile/idle.h"
@@ -17,7 +19,7 @@ struct contender {
 	uint64_t from_ns;
 	uint64_t rank_ns;
 	const struct profile_sample *wait;
-	bool background;
+	bool ticks, background;
 };
 
 struct thread_habits {
@@ -48,11 +50,14 @@ static struct thread_habits *find_habits(const struct profile *profile, uint32_t
 	return habits;
 }
 
+static bool is_main(const struct profile *profile, uint32_t index)
+{
+	return profile->threads[index].tid == profile->processes[profile->threads[index].process].pid;
+}
+
 static bool is_left_behind(const struct profile *profile, uint32_t index)
 {
-	const struct profile_thread *thread = &profile->threads[index];
-
-	return thread->ending != ENDING_EXITED && thread->tid != profile->processes[thread->process].pid;
+	return profile->threads[index].ending != ENDING_EXITED && !is_main(profile, index);
 }
 
 static uint64_t handicap_of(const struct profile *profile, const struct profile_sample *wait,
@@ -85,7 +90,7 @@ static GArray *list_contenders(const struct profile *profile, uint32_t wall)
 		if (wait->event != wall)
 			continue;
 		contender = (struct contender){
-			span_start(wait), wait->time_ns + handicap_of(profile, wait, look_ns), wait, false};
+			span_start(wait), wait->time_ns + handicap_of(profile, wait, look_ns), .wait = wait};
 		if (SELFPROF_SAMPLE_STATE(wait->bits) == SELFPROF_STATE_BLOCKED) {
 			uint64_t before_ns =
 				MAX(thread->last_wait_ns, profile->threads[wait->thread].start_ns);
@@ -95,10 +100,11 @@ static GArray *list_contenders(const struct profile *profile, uint32_t wall)
 				MAX(before_ns, subtract_or_zero(contender.from_ns, LONGEST_REACH * look_ns)));
 			thread->last_wait_ns = wait->time_ns;
 		}
+		contender.ticks = dozes(profile, wait) && !is_main(profile, wait->thread) &&
+		                  thread->dozes >= FEWEST_TICKS &&
+		                  thread->dozing_ns >= TICKING_SHARE * thread->life_ns;
 		contender.background = sample_is_idle(profile, wait, idle) ||
-		                       (dozes(profile, wait) && is_left_behind(profile, wait->thread) &&
-		                        thread->dozes >= FEWEST_TICKS &&
-		                        thread->dozing_ns >= TICKING_SHARE * thread->life_ns);
+		                       (contender.ticks && is_left_behind(profile, wait->thread));
 		g_array_append_val(contenders, contender);
 	}
 	idle_free(idle);
@@ -116,17 +122,34 @@ static int compare_contenders(const void *left, const void *right, void *unused)
 	return a->rank_ns != b->rank_ns ? COMPARE(a->rank_ns, b->rank_ns) : COMPARE(a, b);
 }
 
-static const struct profile_sample *first_in_progress(GSequence *begun, uint64_t now_ns)
+static const struct contender *first_in_progress(GSequence *begun, uint64_t now_ns)
 {
 	while (!g_sequence_is_empty(begun)) {
 		GSequenceIter *first = g_sequence_get_begin_iter(begun);
 		const struct contender *contender = g_sequence_get(first);
 
 		if (contender->wait->time_ns > now_ns)
-			return contender->wait;
+			return contender;
 		g_sequence_remove(first);
 	}
 	return NULL;
+}
+
+static bool ends_by_itself(const struct profile *profile, const struct contender *contender)
+{
+	enum wait_kind kind = profile->activities[contender->wait->activity].kind;
+
+	return !contender->ticks && !contender->background && (kind == WAIT_SLEEP || kind == WAIT_IO);
+}
+
+static const struct profile_sample *choose_wait(GSequence *begun, GSequence *independent, uint64_t now_ns)
+{
+	const struct contender *first = first_in_progress(begun, now_ns),
+			       *other = first_in_progress(independent, now_ns);
+
+	if (!first)
+		return NULL;
+	return first->ticks && other ? other->wait : first->wait;
 }
 
 static void cover(GArray *samples, struct profile_sample sample, uint64_t from_ns, uint64_t until_ns)
@@ -153,6 +176,7 @@ void lulls_explain(struct profile *profile, struct timeshare *timeshare)
 	                                       ? g_array_new(FALSE, FALSE, sizeof(struct contender))
 	                                       : list_contenders(profile, wall);
 	g_autoptr(GSequence) begun = g_sequence_new(NULL);
+	g_autoptr(GSequence) independent = g_sequence_new(NULL);
 	struct profile_sample nothing = {.stack = PROFILE_NONE};
 	guint next = 0;
 
@@ -171,10 +195,14 @@ void lulls_explain(struct profile *profile, struct timeshare *timeshare)
 					until_ns = MIN(until_ns, contender->from_ns);
 					break;
 				}
-				if (contender->wait->time_ns > lull.from_ns)
-					g_sequence_insert_sorted(begun, contender, compare_contenders, NULL);
+				if (contender->wait->time_ns <= lull.from_ns)
+					continue;
+				g_sequence_insert_sorted(begun, contender, compare_contenders, NULL);
+				if (ends_by_itself(profile, contender))
+					g_sequence_insert_sorted(independent, contender, compare_contenders,
+					                         NULL);
 			}
-			wait = first_in_progress(begun, lull.from_ns);
+			wait = choose_wait(begun, independent, lull.from_ns);
 			if (wait)
 				until_ns = MIN(until_ns, wait->time_ns);
 			else if (nothing.stack == PROFILE_NONE)

@@ -1,6 +1,6 @@
-/* The looks say when the holder was blocked, and where. The rest of the time is shared among the nearest
- * samples that a thread took while it held the lock. No other sample counts, since a lock may change hands
- * many times between two looks. */
+/* Each look says who held the lock while threads waited, and if the holder was blocked, where. A running
+ * holder is given the nearest samples that it took while it held the lock. Its other holds do not count: they
+ * may be many, and make nobody wait. */
 #include "profile/tenures.h"
 #include "base/containers.h"
 #include "base/time_sort.h"
@@ -8,9 +8,6 @@
 
 /* A thread checks for this long after a look whether it holds a lock, so a sample can speak for as much. */
 #define LONGEST_REACH_NS UINT64_C(1000000000)
-
-/* A holder that keeps a lock for this many looks must be among its samples. */
-enum { LONG_TENURE = 8 };
 
 struct tenure_tracer {
 	const struct profile *profile;
@@ -101,41 +98,99 @@ static void add_tenure(struct profile_lock *lock, struct lock_tenure tenure, uin
 	ARRAY_ADD(lock->tenures, lock->tenure_count, tenure);
 }
 
-/* Samples within a look of each other share the time up to halfway to the next ones, by their weights. */
-static struct profile_lock spread_samples(const struct tenure_tracer *tracer,
-                                          const struct holder_sightings *seen)
+/* Samples taken under a lock, in order of time. */
+struct held_samples {
+	const struct profile_sample *first, *end;
+};
+
+struct look_span {
+	uint64_t from_ns, seen_ns, until_ns;
+};
+
+static int compare_threads(const void *left, const void *right, void *unused)
 {
-	const struct profile_sample *samples = seen->samples;
-	struct profile_lock spread = {0};
-	uint64_t from_ns = 0;
+	const struct profile_sample *a = left, *b = right;
 
-	for (size_t first = 0, end; first < seen->sample_count; first = end) {
-		double weight = 0, before = 0;
-		uint64_t until_ns, last_ns, at_ns;
+	(void)unused;
+	return COMPARE(a->thread, b->thread);
+}
 
-		for (end = first; end < seen->sample_count &&
-		                  samples[end].time_ns <= samples[first].time_ns + tracer->look_ns;
-		     end++)
-			weight += samples[end].weight;
-		last_ns = samples[end - 1].time_ns;
-		at_ns = from_ns =
-			MAX(from_ns, subtract_or_zero(span_start(&samples[first]), LONGEST_REACH_NS));
-		until_ns = last_ns + LONGEST_REACH_NS;
-		if (end < seen->sample_count)
-			until_ns = MIN(until_ns,
-			               last_ns + subtract_or_zero(span_start(&samples[end]), last_ns) / 2);
-		for (size_t i = first; i < end; i++) {
-			uint64_t next_ns;
+static uint64_t thread_of(const struct profile_sample *sample)
+{
+	return sample->thread;
+}
 
-			before += samples[i].weight;
-			next_ns =
-				MIN(until_ns, from_ns + (uint64_t)((until_ns - from_ns) * (before / weight)));
-			add_tenure(&spread, (struct lock_tenure){samples[i], PROFILE_NONE}, at_ns, next_ns);
-			at_ns = next_ns;
-		}
-		from_ns = until_ns;
+static uint64_t time_of(const struct profile_sample *sample)
+{
+	return sample->time_ns;
+}
+
+static const struct profile_sample *first_from(struct held_samples sorted, uint64_t least,
+                                               uint64_t (*key)(const struct profile_sample *))
+{
+	while (sorted.first < sorted.end) {
+		const struct profile_sample *middle = sorted.first + (sorted.end - sorted.first) / 2;
+
+		if (key(middle) >= least)
+			sorted.end = middle;
+		else
+			sorted.first = middle + 1;
 	}
-	return spread;
+	return sorted.first;
+}
+
+/* A sample is an instant, but one that covers a long system call reaches back. */
+static const struct profile_sample *find_nearest(const struct tenure_tracer *tracer, struct held_samples held,
+                                                 uint64_t time_ns)
+{
+	const struct profile_sample *next = first_from(held, time_ns, time_of);
+	uint64_t before_ns = next > held.first ? time_ns - next[-1].time_ns : UINT64_MAX,
+		 after_ns = UINT64_MAX;
+
+	if (next < held.end)
+		after_ns = subtract_or_zero(
+			next->time_ns - time_ns,
+			subtract_or_zero(next->weight, tracer->profile->events[next->event].period));
+	if (MIN(before_ns, after_ns) > LONGEST_REACH_NS)
+		return NULL;
+	return before_ns < after_ns ? next - 1 : next;
+}
+
+/* No sample without the lock can have come between this one and the one before. */
+static bool follows_on(const struct profile_sample *sample)
+{
+	return sample->time_ns - sample[-1].time_ns < sample->weight + sample[-1].weight / 2;
+}
+
+/* The unbroken run of samples around the look shares the look's time, by their weights. */
+static void add_running(const struct tenure_tracer *tracer, struct profile_lock *lock,
+                        struct held_samples held, struct look_span span)
+{
+	const struct profile_sample *first = find_nearest(tracer, held, span.seen_ns), *last = first;
+	double weight = 0, before = 0;
+	uint64_t from_ns, length_ns, at_ns = span.from_ns;
+
+	if (!first)
+		return;
+	while (first > held.first && first[-1].time_ns > span.from_ns && follows_on(first))
+		first--;
+	while (last + 1 < held.end && last[1].time_ns <= span.until_ns && follows_on(last + 1))
+		last++;
+	for (const struct profile_sample *sample = first; sample <= last; sample++)
+		weight += sample->weight;
+	/* The span lasts until the next look, which may be long after the waiting. */
+	from_ns = MAX(span.from_ns,
+	              MIN(span_start(first), subtract_or_zero(span.seen_ns, tracer->look_ns / 2)));
+	length_ns = MIN(span.until_ns, MAX(last->time_ns, span.seen_ns + tracer->look_ns / 2)) - from_ns;
+	for (const struct profile_sample *sample = first; sample <= last; sample++) {
+		uint64_t next_ns = span.until_ns;
+
+		before += sample->weight;
+		if (sample < last)
+			next_ns = MIN(next_ns, from_ns + (uint64_t)(length_ns * (before / weight)));
+		add_tenure(lock, (struct lock_tenure){*sample, PROFILE_NONE}, at_ns, next_ns);
+		at_ns = next_ns;
+	}
 }
 
 /* For a holder in another process, which takes no notice of the lock. */
@@ -161,16 +216,6 @@ static const struct profile_lock *life_of(struct tenure_tracer *tracer, uint32_t
 	return life;
 }
 
-static bool has_thread(const struct profile_lock *source, uint32_t thread, uint64_t from_ns,
-                       uint64_t until_ns)
-{
-	for (size_t i = tenure_after(source, from_ns);
-	     i < source->tenure_count && span_start(&source->tenures[i].sample) < until_ns; i++)
-		if (source->tenures[i].sample.thread == thread)
-			return true;
-	return false;
-}
-
 static void copy_tenures(struct profile_lock *lock, const struct profile_lock *source, uint64_t from_ns,
                          uint64_t until_ns)
 {
@@ -187,11 +232,14 @@ void tenures_trace(struct tenure_tracer *tracer, struct profile_lock *lock, stru
 {
 	const struct profile *profile = tracer->profile;
 	uint64_t first_ns = UINT64_MAX, last_ns = lock->waits[lock->wait_count - 1].time_ns;
-	struct profile_lock running;
+	g_autofree struct profile_sample *by_thread = g_new(struct profile_sample, seen->sample_count + 1);
+	const struct held_samples all = {by_thread, by_thread + seen->sample_count};
 
 	SORT_BY_TIME(seen->looks, seen->look_count);
 	SORT_BY_TIME(seen->samples, seen->sample_count);
-	running = spread_samples(tracer, seen);
+	for (size_t i = 0; i < seen->sample_count; i++)
+		by_thread[i] = seen->samples[i];
+	g_qsort_with_data(by_thread, seen->sample_count, sizeof *by_thread, compare_threads, NULL);
 	for (size_t i = 0; i < lock->wait_count; i++)
 		first_ns = MIN(first_ns, span_start(&lock->waits[i]));
 	for (size_t i = 0; i < seen->look_count; i++) {
@@ -202,18 +250,26 @@ void tenures_trace(struct tenure_tracer *tracer, struct profile_lock *lock, stru
 			  : MAX(first_ns, subtract_or_zero(look->sample.time_ns, LONGEST_REACH_NS));
 		uint64_t until_ns = i + 1 < seen->look_count ? look[1].sample.time_ns : last_ns;
 		uint32_t holder = tenure.sample.thread = find_holder(tracer, lock, look);
+		struct look_span span = {from_ns, 0, until_ns};
 
-		if (look->tid && holder == PROFILE_NONE)
+		if (from_ns >= until_ns || (look->tid && holder == PROFILE_NONE))
 			continue;
+		span.seen_ns =
+			MAX(from_ns, MIN(until_ns, look->sample.time_ns + MIN(look->delay_ns, until_ns)));
 		if (SELFPROF_SAMPLE_STATE(look->sample.bits) == SELFPROF_STATE_BLOCKED) {
 			if (holder != PROFILE_NONE && look->sample.stack != PROFILE_NONE)
 				add_tenure(lock, tenure, from_ns, until_ns);
 		} else if (holder != PROFILE_NONE && profile->threads[holder].process != lock->process) {
 			copy_tenures(lock, life_of(tracer, holder), from_ns, until_ns);
-		} else if (holder == PROFILE_NONE || until_ns < from_ns + LONG_TENURE * tracer->look_ns ||
-		           has_thread(&running, holder, from_ns, until_ns)) {
-			copy_tenures(lock, &running, from_ns, until_ns);
+		} else if (holder != PROFILE_NONE) {
+			add_running(tracer, lock,
+			            (struct held_samples){first_from(all, holder, thread_of),
+			                                  first_from(all, holder + 1, thread_of)},
+			            span);
+		} else if (seen->sample_count) { /* it was changing hands */
+			add_running(tracer, lock,
+			            (struct held_samples){seen->samples, seen->samples + seen->sample_count},
+			            span);
 		}
 	}
-	g_free(running.tenures);
 }

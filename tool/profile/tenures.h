@@ -10,6 +10,7 @@ struct holder_look {
 	struct profile_sample sample; /* its thread is a waiter */
 	uint32_t tid;                 /* or 0 */
 	uint32_t awaited;
+	uint64_t delay_ns; /* from the sample's time to the look itself */
 };
 
 struct holder_sightings {

@@ -137,7 +137,8 @@ export function parallelismLanes(bins) {
   owner.forEach((context, row) => {
     // Over a bin at least, or samples that end together would look like threads that ran together.
     const period = weight[row] / samples[row] / profile.tickNs;
-    if (kept[context] && period) bins.spread(layer, last[row] + 1, Math.ceil(bins.ticks / period) * period, weight[row]);
+    if (!kept[context] || !period) return;
+    bins.spread(layer, last[row] + 1, Math.ceil(bins.ticks / period) * period, weight[row]);
   });
   const binNs = bins.ticks * profile.tickNs;
   const meanRunning = layer.reduce((sum, ns) => sum + ns, 0) / ((bins.until - bins.from) * profile.tickNs);
