@@ -97,6 +97,16 @@ def test_workers_left_parked_on_a_semaphore_lose_no_time_to_it(tmp_path):
     assert by_leaf(dump.write(tmp_path / "1.sprof")) == {"[holder not known]": 300}
 
 
+def test_a_holder_in_another_process_keeps_a_wait_that_overlaps_its_next_samples(tmp_path):
+    waiter, holder = LockDump(1), LockDump(0, pid=200)
+    waiter.wait(2, 0, 500, lock=0x7000)
+    waiter.look(0, 0x7000, 100)
+    holder.wait(1, 0, 402, "main;fetch", syscall=scenes.READ)
+    holder.work(1, 400, 500, "main;parse")
+    waiter.write(tmp_path / "run/100.sprof")
+    assert by_leaf(holder.write(tmp_path / "run/200.sprof").parent) == {"fetch": 402, "parse": 98}
+
+
 def test_an_old_dumps_lock_waits_have_no_holder(tmp_path):
     dump = LockDump(1)
     dump.header["version"] = 1

@@ -200,6 +200,7 @@ static const struct profile_lock *life_of(struct tenure_tracer *tracer, uint32_t
 	struct profile_lock *life = g_hash_table_lookup(tracer->lives, GUINT_TO_POINTER(thread));
 	g_autofree struct profile_sample *own = NULL;
 	size_t count = 0;
+	uint64_t covered_ns = 0;
 
 	if (life)
 		return life;
@@ -209,10 +210,15 @@ static const struct profile_lock *life_of(struct tenure_tracer *tracer, uint32_t
 		if (profile->samples[i].thread == thread &&
 		    view_includes(profile, tracer->wall, &profile->samples[i]))
 			ARRAY_ADD(own, count, profile->samples[i]);
-	SORT_BY_TIME(own, count);
+	/* By their starts, since a wait may seem to end after the next few samples. */
 	for (size_t i = 0; i < count; i++)
-		add_tenure(life, (struct lock_tenure){own[i], PROFILE_NONE},
-		           MAX(span_start(&own[i]), i ? own[i - 1].time_ns : 0), own[i].time_ns);
+		own[i].time_ns = span_start(&own[i]);
+	SORT_BY_TIME(own, count);
+	for (size_t i = 0; i < count; i++) {
+		add_tenure(life, (struct lock_tenure){own[i], PROFILE_NONE}, MAX(own[i].time_ns, covered_ns),
+		           own[i].time_ns + own[i].weight);
+		covered_ns = MAX(covered_ns, own[i].time_ns + own[i].weight);
+	}
 	return life;
 }
 
