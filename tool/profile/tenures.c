@@ -9,6 +9,8 @@
 /* A thread checks for this long after a look whether it holds a lock, so a sample can speak for as much. */
 #define LONGEST_REACH_NS UINT64_C(1000000000)
 
+enum { WIDEST_GAP = 4 }; /* looks */
+
 struct tenure_tracer {
 	const struct profile *profile;
 	uint32_t wall;
@@ -215,8 +217,11 @@ static const struct profile_lock *life_of(struct tenure_tracer *tracer, uint32_t
 		own[i].time_ns = span_start(&own[i]);
 	SORT_BY_TIME(own, count);
 	for (size_t i = 0; i < count; i++) {
-		add_tenure(life, (struct lock_tenure){own[i], PROFILE_NONE}, MAX(own[i].time_ns, covered_ns),
-		           own[i].time_ns + own[i].weight);
+		/* Turns on a CPU and waits for one interleave, so their spans leave gaps. */
+		bool joins = own[i].time_ns < covered_ns + WIDEST_GAP * tracer->look_ns;
+
+		add_tenure(life, (struct lock_tenure){own[i], PROFILE_NONE},
+		           joins ? covered_ns : own[i].time_ns, own[i].time_ns + own[i].weight);
 		covered_ns = MAX(covered_ns, own[i].time_ns + own[i].weight);
 	}
 	return life;
