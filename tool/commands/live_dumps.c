@@ -135,7 +135,7 @@ static void clear_dump(void *dump)
 	g_free(((struct target_dump *)dump)->path);
 }
 
-GArray *target_dumps(const struct live_target *target, GError **error)
+static GArray *list_once(const struct live_target *target, bool *missed, GError **error)
 {
 	g_autoptr(GPtrArray) paths = dump_find((const char *[]){target->folder, NULL}, error);
 	g_autoptr(GArray) dumps = g_array_new(FALSE, FALSE, sizeof(struct target_dump));
@@ -149,6 +149,7 @@ GArray *target_dumps(const struct live_target *target, GError **error)
 		struct target_dump dump;
 
 		if (!read_live(paths->pdata[i], &dump.header, &dump.live, &failure)) {
+			*missed |= failure->code != DUMP_ERROR_BAD;
 			if (failure->code == DUMP_ERROR_BAD && !refusal)
 				refusal = g_steal_pointer(&failure);
 		} else if (!target->one_process ||
@@ -169,6 +170,39 @@ GArray *target_dumps(const struct live_target *target, GError **error)
 		told = true;
 	}
 	return g_steal_pointer(&dumps);
+}
+
+static bool lacks_a_successor(const GArray *dumps)
+{
+	g_autoptr(GHashTable) latest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GList) headers = NULL;
+
+	for (guint i = 0; i < dumps->len; i++) {
+		struct selfprof_dump_header *header = &g_array_index(dumps, struct target_dump, i).header;
+		g_autofree char *process = g_strdup_printf("%lx %u", header->run_id, header->pid);
+		const struct selfprof_dump_header *other = g_hash_table_lookup(latest, process);
+
+		if (!other || other->start_ns < header->start_ns)
+			g_hash_table_insert(latest, g_steal_pointer(&process), header);
+	}
+	headers = g_hash_table_get_values(latest);
+	for (const GList *item = headers; item; item = item->next)
+		if (((const struct selfprof_dump_header *)item->data)->state == SELFPROF_DUMP_ROTATED)
+			return true;
+	return false;
+}
+
+/* A process that rotates between the listing and the reading would seem to have ended. */
+GArray *target_dumps(const struct live_target *target, GError **error)
+{
+	for (int pass = 1;; pass++) {
+		bool missed = false;
+		GArray *dumps = list_once(target, &missed, error);
+
+		if (!dumps || pass == MOST_PASSES || !(missed || lacks_a_successor(dumps)))
+			return dumps;
+		g_array_unref(dumps);
+	}
 }
 
 static bool write_control(const char *path, uint32_t wanted, GError **error)
