@@ -84,5 +84,14 @@ def total(stacks, pattern=""):
     return sum(n for stack, n in stacks if re.search(pattern, stack))
 
 
+def milliseconds_by_leaf(stacks, markers):
+    """A leaf that starts as one of `markers` does, such as "blocked|kernel", counts as its caller."""
+    sums = {}
+    for stack, weight in stacks:
+        leaf = re.sub(rf";\[({markers}).*", "", stack).split(";")[-1]
+        sums[leaf] = sums.get(leaf, 0) + weight / 1e6
+    return sums
+
+
 def milliseconds(stacks, pattern=""):
     return total(stacks, pattern) / 1e6

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from dumps import COUNT, FORKED, KERNEL, MS, PERF, Dump
-from harness import ROOT, folded, selfprof, total
+from harness import ROOT, folded, milliseconds_by_leaf, selfprof, total
 from scenes import FUTEX, NANOSLEEP, READ, LockDump
 
 EVENT = ("--event", "elapsed")
@@ -14,11 +14,7 @@ NOTHING = "[nothing running]"
 
 
 def by_leaf(*arguments):
-    sums = {}
-    for stack, weight in folded(*EVENT, *arguments):
-        leaf = re.sub(r";\[(blocked|kernel).*", "", stack).split(";")[-1]
-        sums[leaf] = sums.get(leaf, 0) + weight / MS
-    return sums
+    return milliseconds_by_leaf(folded(*EVENT, *arguments), "blocked|kernel")
 
 
 def work(dump, thread, start, end, stack):

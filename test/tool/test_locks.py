@@ -8,7 +8,7 @@ import pytest
 
 import scenes
 from dumps import BLOCKED, HOSTILE_NAMES, MS, NOT_SEEN
-from harness import folded, milliseconds, selfprof, total
+from harness import folded, milliseconds, milliseconds_by_leaf, selfprof, total
 from scenes import FUTEX, TAKE, LockDump, held_lock
 
 EVENT = ("--event", "lock-holder")
@@ -16,11 +16,7 @@ FLOCK = 73
 
 
 def by_leaf(*arguments):
-    sums = {}
-    for stack, weight in folded(*EVENT, *arguments):
-        leaf = re.sub(r";\[blocked.*", "", stack).split(";")[-1]
-        sums[leaf] = sums.get(leaf, 0) + weight / MS
-    return sums
+    return milliseconds_by_leaf(folded(*EVENT, *arguments), "blocked")
 
 
 @pytest.mark.parametrize("options, expected", [

@@ -31,10 +31,10 @@ def run(tmp_path):
 
 def test_the_default_report_is_one_screen_that_opens_with_trust(run):
     lines = report(run).splitlines()
-    assert lines[:4] == ["app 'two words'", f"Run 1.00 s, 1 process, 2 threads; in {run.parent}",
+    assert lines[:5] == ["app 'two words'", f"Run 1.00 s, 1 process, 2 threads; in {run.parent}",
                          "CPU 1.00 s sampled of 1.00 s used (100.0%); 925 samples; "
                          "stacks 100.0% whole; none lost",
-                         "Elapsed mean parallelism 1.00; serial for 100.0% of the run"]
+                         "Elapsed mean parallelism 1.00; serial for 100.0% of the run", ""]
     assert report(run, "--trust").splitlines()[2:6] == [
         "CPU 1.00 s sampled of 1.00 s used (100.0%); 100 ms of it is system time",
         "Rate 925 samples at 1000 Hz of task-clock, from perf events", "Stacks 100.0% whole",

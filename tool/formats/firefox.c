@@ -244,7 +244,7 @@ static void name_processes(struct firefox_writer *writer, const GArray *tracks)
 		uint32_t *main_track = &writer->main_track[thread->process];
 
 		if (track->event == writer->view->event &&
-		    (*main_track == PROFILE_NONE || thread->tid == profile->processes[thread->process].pid))
+		    (*main_track == PROFILE_NONE || thread_is_main(profile, thread)))
 			*main_track = i;
 	}
 }

@@ -55,11 +55,10 @@ bool profile_stack_ends_in(const struct profile *profile, uint32_t stack, const 
 
 	for (int i = 0; i < LIBC_DEPTH && stack != PROFILE_NONE; i++, stack = profile->stacks[stack].caller) {
 		const struct location *location = &profile->locations[profile->stacks[stack].location];
-		const struct profile_frame *real =
-			&profile->frames[location->first_frame + location->frame_count - 1];
+		uint32_t real = profile_outer_function(profile, location);
 
 		for (const char *const *word = words; *word; word++)
-			if (strstr(profile->functions[real->function].name, *word))
+			if (strstr(profile->functions[real].name, *word))
 				return true;
 	}
 	return false;

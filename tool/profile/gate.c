@@ -230,20 +230,15 @@ static bool was_sampled_as_fully(const struct gate *gate, GError **error)
 		text_percent(unsampled_share(&after), 1).text);
 }
 
-static double unfiltered_weight(const struct gate_side *side)
-{
-	const struct profile_event *event = &side->view->profile->events[side->view->event];
-
-	return event->measure->derived ? event->totals.weight : trust_of(side).totals.weight;
-}
-
 /* A function that --focus matched and that the later run lacks, if the rest of the run has gained enough to
  * hold half of it; or NULL. */
 static const char *renamed_focus(const struct gate *gate)
 {
 	g_autoptr(GHashTable) matched = profile_names_matching(gate->before.view->profile, gate->focus);
 	const GArray *rows = gate->comparison->functions;
-	double gained = unfiltered_weight(&gate->after) - unfiltered_weight(&gate->before) -
+	const struct view *before = gate->before.view, *after = gate->after.view;
+	double gained = (double)unfiltered_weight(after->profile, after->event) -
+	                unfiltered_weight(before->profile, before->event) -
 	                change_of(gate->comparison->total);
 
 	for (guint i = 0; i < rows->len; i++) {

@@ -170,7 +170,7 @@ static void split_waits(struct profile *profile, uint64_t step_ns)
 {
 	for (size_t i = 0, count = profile->sample_count; i < count; i++) {
 		struct profile_sample wait = profile->samples[i];
-		uint64_t start_ns = MAX(subtract_or_zero(wait.time_ns, wait.weight), profile->from_ns);
+		uint64_t start_ns = MAX(span_start(&wait), profile->from_ns);
 
 		if (!profile->events[wait.event].measure->spans)
 			continue;

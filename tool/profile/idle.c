@@ -75,8 +75,7 @@ static bool is_parked(const struct profile *profile, uint32_t index, const struc
 {
 	static const char *const mutexes[] = {"mutex", "Mutex", "lock_wait", "rwlock", NULL};
 
-	return thread->example &&
-	       profile->threads[index].tid != profile->processes[profile->threads[index].process].pid &&
+	return thread->example && !thread_is_main(profile, &profile->threads[index]) &&
 	       thread->there.weight >= IDLE_SHARE * thread->life_ns &&
 	       !profile_stack_ends_in(profile, thread->example->stack, mutexes);
 }

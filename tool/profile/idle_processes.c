@@ -146,7 +146,7 @@ static bool awaits_recorded_child(const struct profile *profile, const struct id
 	const struct parenthood *spans = (const struct parenthood *)idle->parenthoods->data;
 	const struct parenthood end = {idle->first_images[profile->threads[sample->thread].process],
 	                               sample->time_ns, 0};
-	uint64_t start_ns = subtract_or_zero(sample->time_ns, sample->weight), covered_ns = 0;
+	uint64_t start_ns = span_start(sample), covered_ns = 0;
 	guint low = 0, high = idle->parenthoods->len;
 
 	if (activity->kind != WAIT_CHILD && !awaits_signal(activity))

@@ -91,8 +91,7 @@ static uint32_t label_with_lock(struct profile *profile, GHashTable *known, uint
 
 static bool continues(const struct profile_sample *last, const struct profile_sample *next, uint64_t step_ns)
 {
-	return last->stack == next->stack && last->thread == next->thread &&
-	       last->activity == next->activity && last->label_set == next->label_set &&
+	return samples_are_alike(last, next) &&
 	       (last->time_ns - 1) / step_ns == (next->time_ns - 1) / step_ns;
 }
 

@@ -67,8 +67,7 @@ static void note_taker(struct summing *summing, uint32_t lock, uint32_t stack)
 	for (int depth = 0; depth < TAKER_DEPTH && stack != PROFILE_NONE;
 	     depth++, stack = profile->stacks[stack].caller) {
 		const struct location *location = &profile->locations[profile->stacks[stack].location];
-		uint32_t function =
-			profile->frames[location->first_frame + location->frame_count - 1].function;
+		uint32_t function = profile_outer_function(profile, location);
 
 		if (!location_is_in_libc(profile, location) &&
 		    !function_only_waits(&profile->functions[function])) {
@@ -89,8 +88,7 @@ static uint32_t critical_section(struct summing *summing, uint32_t lock, uint32_
 	for (uint32_t at = stack, callee = stack; at != PROFILE_NONE;
 	     callee = at, at = profile->stacks[at].caller) {
 		const struct location *location = &profile->locations[profile->stacks[at].location];
-		uint32_t function =
-			profile->frames[location->first_frame + location->frame_count - 1].function;
+		uint32_t function = profile_outer_function(profile, location);
 
 		if (index_map_get(summing->takers, index_pair(lock, function)) != INDEX_MISSING) {
 			section = callee;

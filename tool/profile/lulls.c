@@ -7,7 +7,6 @@
 #include "base/time_sort.h"
 #include "profile/idle.h"
 #include "profile/loading.h"
-#include <string.h>
 
 /* In looks. */
 enum { FUTEX_HANDICAP = 3, CHILD_HANDICAP = 5, UNENDED_HANDICAP = 8, LONGEST_REACH = 20 };
@@ -50,14 +49,10 @@ static struct thread_habits *find_habits(const struct profile *profile, uint32_t
 	return habits;
 }
 
-static bool is_main(const struct profile *profile, uint32_t index)
-{
-	return profile->threads[index].tid == profile->processes[profile->threads[index].process].pid;
-}
-
 static bool is_left_behind(const struct profile *profile, uint32_t index)
 {
-	return profile->threads[index].ending != ENDING_EXITED && !is_main(profile, index);
+	return profile->threads[index].ending != ENDING_EXITED &&
+	       !thread_is_main(profile, &profile->threads[index]);
 }
 
 static uint64_t handicap_of(const struct profile *profile, const struct profile_sample *wait,
@@ -100,9 +95,9 @@ static GArray *list_contenders(const struct profile *profile, uint32_t wall)
 				MAX(before_ns, subtract_or_zero(contender.from_ns, LONGEST_REACH * look_ns)));
 			thread->last_wait_ns = wait->time_ns;
 		}
-		contender.ticks = dozes(profile, wait) && !is_main(profile, wait->thread) &&
-		                  thread->dozes >= FEWEST_TICKS &&
-		                  thread->dozing_ns >= TICKING_SHARE * thread->life_ns;
+		contender.ticks =
+			dozes(profile, wait) && !thread_is_main(profile, &profile->threads[wait->thread]) &&
+			thread->dozes >= FEWEST_TICKS && thread->dozing_ns >= TICKING_SHARE * thread->life_ns;
 		contender.background = sample_is_idle(profile, wait, idle) ||
 		                       (contender.ticks && is_left_behind(profile, wait->thread));
 		g_array_append_val(contenders, contender);
@@ -159,9 +154,7 @@ static void cover(GArray *samples, struct profile_sample sample, uint64_t from_n
 
 	sample.time_ns = until_ns;
 	sample.weight = until_ns - from_ns;
-	if (last && last->time_ns == from_ns && last->stack == sample.stack &&
-	    last->thread == sample.thread && last->activity == sample.activity &&
-	    last->label_set == sample.label_set) {
+	if (last && last->time_ns == from_ns && samples_are_alike(last, &sample)) {
 		last->time_ns = until_ns;
 		last->weight += sample.weight;
 	} else {

@@ -217,6 +217,13 @@ static inline uint64_t span_start(const struct profile_sample *sample)
 	return sample->time_ns > sample->weight ? sample->time_ns - sample->weight : 0;
 }
 
+/* Whether they differ in nothing that a view can tell, time and weight aside. */
+static inline bool samples_are_alike(const struct profile_sample *a, const struct profile_sample *b)
+{
+	return a->stack == b->stack && a->thread == b->thread && a->activity == b->activity &&
+	       a->label_set == b->label_set;
+}
+
 /* A derived event's time that is no thread's to answer for, such as [nothing running]. */
 static inline bool sample_is_placeholder(const struct profile_sample *sample)
 {
@@ -387,6 +394,17 @@ bool profile_stack_ends_in(const struct profile *profile, uint32_t stack, const 
 
 /* The event `wall`, or PROFILE_NONE. */
 uint32_t profile_wall_event(const struct profile *profile);
+
+static inline bool thread_is_main(const struct profile *profile, const struct profile_thread *thread)
+{
+	return thread->tid == profile->processes[thread->process].pid;
+}
+
+/* The function whose code a location is in, whatever was inlined there. */
+static inline uint32_t profile_outer_function(const struct profile *profile, const struct location *location)
+{
+	return profile->frames[location->first_frame + location->frame_count - 1].function;
+}
 
 /* The innermost function at a location. */
 static inline uint32_t profile_function_at(const struct profile *profile, uint32_t location)

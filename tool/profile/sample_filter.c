@@ -213,7 +213,7 @@ static bool is_within(const uint64_t range[2], uint64_t time_ns)
 static bool clip_to_range(const struct profile *profile, struct profile_sample *sample,
                           const uint64_t range[2])
 {
-	uint64_t start_ns = subtract_or_zero(sample->time_ns, sample->weight);
+	uint64_t start_ns = span_start(sample);
 
 	if (!profile->events[sample->event].measure->spans ||
 	    (start_ns >= range[0] && sample->time_ns <= range[1]))

@@ -327,6 +327,12 @@ static void add_sentences(GArray *lines, const char *topic, const GPtrArray *sen
 		         sentences->len - MOST_SENTENCES);
 }
 
+uint64_t unfiltered_weight(const struct profile *profile, uint32_t event)
+{
+	return profile->events[event].measure->derived ? profile->events[event].totals.weight
+	                                               : trust_figures(profile, event).totals.weight;
+}
+
 static void clear_line(void *line)
 {
 	g_free(((struct trust_line *)line)->text);

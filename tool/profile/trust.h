@@ -20,6 +20,9 @@ struct trust {
 
 struct trust trust_figures(const struct profile *profile, uint32_t event);
 
+/* Of the event before any filter: for wall time with its clock's, and for a derived one its own. */
+uint64_t unfiltered_weight(const struct profile *profile, uint32_t event);
+
 struct trust_line {
 	const char *topic; /* one word: "CPU", "Rate", "Stacks", "Lost", "Cost", "Note", ... */
 	char *text;

@@ -205,8 +205,7 @@ static uint32_t *main_threads(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->thread_count; i++) {
 		const struct profile_thread *thread = &profile->threads[i];
 
-		if (threads[thread->process] == PROFILE_NONE ||
-		    thread->tid == profile->processes[thread->process].pid)
+		if (threads[thread->process] == PROFILE_NONE || thread_is_main(profile, thread))
 			threads[thread->process] = i;
 	}
 	return threads;

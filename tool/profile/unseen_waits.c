@@ -127,7 +127,7 @@ void taking_turns(const struct rule_input *evidence, const struct finding_rule *
 	for (uint32_t i = 0; i < profile->thread_count; i++) {
 		const struct profile_thread *thread = &profile->threads[i];
 
-		if (thread->tid == profile->processes[thread->process].pid || uses[i].cpu_ns < busiest_ns / 3)
+		if (thread_is_main(profile, thread) || uses[i].cpu_ns < busiest_ns / 3)
 			continue;
 		workers++;
 		cpu_ns += uses[i].cpu_ns;

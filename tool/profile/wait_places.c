@@ -45,7 +45,7 @@ static void collect_frames(const struct profile *profile, uint32_t stack, struct
 		if (location_is_in_libc(profile, location)) {
 			if (path->count)
 				break;
-			path->entry = &profile->functions[frames[location->frame_count - 1].function];
+			path->entry = &profile->functions[profile_outer_function(profile, location)];
 			continue;
 		}
 		for (uint32_t i = 0; i < location->frame_count && path->count < MOST_FRAMES; i++)

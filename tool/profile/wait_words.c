@@ -56,7 +56,11 @@ bool function_only_waits(const struct function *function)
 	       (has_word(function->name, waiting_words) || takes_lock(function));
 }
 
-bool stack_takes_lock(const struct profile *profile, uint32_t stack)
+enum lock_clue { NO_CLUE, FOR_LOCK, NOT_FOR_LOCK };
+
+/* The first clue counts. `also_waits` is a part of the names of more functions to look past, or NULL. */
+static bool waits_for_lock(const struct profile *profile, uint32_t stack,
+                           enum lock_clue (*clue_in)(const struct function *), const char *also_waits)
 {
 	for (int depth = 0; depth < DEEPEST_LOCK && stack != PROFILE_NONE;
 	     depth++, stack = profile->stacks[stack].caller) {
@@ -65,38 +69,42 @@ bool stack_takes_lock(const struct profile *profile, uint32_t stack)
 
 		for (uint32_t i = 0; i < location->frame_count; i++) {
 			function = &profile->functions[profile->frames[location->first_frame + i].function];
-			if (function_only_waits(function) && takes_lock(function))
-				return true;
+
+			enum lock_clue clue = clue_in(function);
+			if (clue != NO_CLUE)
+				return clue == FOR_LOCK;
 		}
 		/* The innermost is the system call's own function, whatever it is called. */
-		if (depth && function && !function_only_waits(function) && !function_is_nameless(function))
+		if (depth && function && !function_only_waits(function) && !function_is_nameless(function) &&
+		    !(also_waits && strstr(function->name, also_waits)))
 			break;
 	}
 	return false;
 }
 
-bool stack_sleeps_for_lock(const struct profile *profile, uint32_t stack)
+static enum lock_clue clue_to_taking(const struct function *function)
+{
+	return function_only_waits(function) && takes_lock(function) ? FOR_LOCK : NO_CLUE;
+}
+
+bool stack_takes_lock(const struct profile *profile, uint32_t stack)
+{
+	return waits_for_lock(profile, stack, clue_to_taking, NULL);
+}
+
+static enum lock_clue clue_to_futex(const struct function *function)
 {
 	static const char *const conditions[] = {"cond",    "condvar", "condition", "cnd",
 	                                         "barrier", "join",    NULL};
 	static const char *const semaphores[] = {"sem", "semaphore", NULL};
 
-	for (int depth = 0; depth < DEEPEST_LOCK && stack != PROFILE_NONE;
-	     depth++, stack = profile->stacks[stack].caller) {
-		const struct location *location = &profile->locations[profile->stacks[stack].location];
-		const struct function *function = NULL;
+	if (takes_lock(function) || has_word(function->name, semaphores))
+		return FOR_LOCK;
+	return has_word(function->name, conditions) ? NOT_FOR_LOCK : NO_CLUE;
+}
 
-		for (uint32_t i = 0; i < location->frame_count; i++) {
-			function = &profile->functions[profile->frames[location->first_frame + i].function];
-			if (takes_lock(function) || has_word(function->name, semaphores))
-				return true;
-			if (has_word(function->name, conditions))
-				return false;
-		}
-		/* Go's is futexsleep, in one word. */
-		if (depth && function && !function_only_waits(function) && !function_is_nameless(function) &&
-		    !strstr(function->name, "futex"))
-			break;
-	}
-	return false;
+bool stack_sleeps_for_lock(const struct profile *profile, uint32_t stack)
+{
+	/* Go's is futexsleep, in one word. */
+	return waits_for_lock(profile, stack, clue_to_futex, "futex");
 }

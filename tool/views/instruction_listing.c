@@ -188,7 +188,7 @@ bool print_instructions(const struct annotation *annotation, GError **error)
 
 	while (spot < end) {
 		const struct location *location = &profile->locations[spot->location];
-		uint32_t real = profile->frames[location->first_frame + location->frame_count - 1].function;
+		uint32_t real = profile_outer_function(profile, location);
 		struct stretch stretch = {.annotation = annotation};
 		bool inlined = real != annotation->row->function;
 

@@ -46,9 +46,7 @@ static void print_selection(const struct view *view)
 	const struct profile *profile = view->profile;
 	const struct profile_event *event = &profile->events[view->event];
 	g_autoptr(GString) text = g_string_new(NULL);
-	uint64_t weight = 0, whole = event->measure->derived
-	                                     ? event->totals.weight
-	                                     : trust_figures(profile, view->event).totals.weight;
+	uint64_t weight = 0, whole = unfiltered_weight(profile, view->event);
 
 	for (uint32_t i = 0; i < profile->event_count; i++)
 		if (i != view->event && i != event->clock && !profile->events[i].measure->derived &&
