@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -152,6 +153,10 @@ def firefox_profiler(path):
                               stdout=subprocess.DEVNULL) as daemon:
             try:
                 deadline = time.monotonic() + 60
+                # A question asked too early deletes the files that the daemon is writing. This is the last.
+                while not Path(folder, "current.txt").exists():
+                    assert daemon.poll() is None and time.monotonic() < deadline
+                    time.sleep(0.02)
                 while (done := run([*command, "profile", "info", *session], env=environment,
                                    check=False)).returncode:
                     assert daemon.poll() is None and time.monotonic() < deadline, done.stdout + done.stderr
