@@ -78,7 +78,7 @@ static uint32_t find_in_turn(const struct dynamic *object, const char *name)
 	return 0;
 }
 
-void *dynamic_find(const struct dynamic *object, const char *name)
+void *dynamic_find_sized(const struct dynamic *object, const char *name, size_t *size)
 {
 	if (!object->symbols || !object->names)
 		return NULL;
@@ -87,9 +87,15 @@ void *dynamic_find(const struct dynamic *object, const char *name)
 		return NULL;
 
 	void *address = (void *)(object->bias + object->symbols[index].st_value);
+	*size = object->symbols[index].st_size;
 	if (ELF64_ST_TYPE(object->symbols[index].st_info) == STT_GNU_IFUNC)
 		return ((void *(*)(uint64_t))address)(0);
 	return address;
+}
+
+void *dynamic_find(const struct dynamic *object, const char *name)
+{
+	return dynamic_find_sized(object, name, &(size_t){0});
 }
 
 const struct link_map *dynamic_self(void)

@@ -19,6 +19,9 @@ struct dynamic dynamic_open(uintptr_t bias, const Elf64_Dyn *section);
 /* The default version of a symbol that the object defines, or NULL. */
 void *dynamic_find(const struct dynamic *object, const char *name);
 
+/* The same, with the size of what is there. */
+void *dynamic_find_sized(const struct dynamic *object, const char *name, size_t *size);
+
 /* The first definition after this library in load order, as with RTLD_NEXT; failing that, one before it. */
 void *dynamic_next(const char *name);
 

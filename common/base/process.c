@@ -16,6 +16,7 @@ void process_init(void)
 	process.vdso = getauxval(AT_SYSINFO_EHDR);
 	process.loader = _r_debug.r_ldbase;
 	process.program_headers = getauxval(AT_PHDR);
+	process.entry = getauxval(AT_ENTRY);
 	const char *path = (const char *)getauxval(AT_EXECFN);
 	text_format(process.started_as, sizeof process.started_as, "%s", path ? path : "");
 

@@ -15,7 +15,7 @@ extern struct process {
 	pid_t pid; /* 0 until process_init */
 	size_t page_size;
 	uintptr_t vdso, loader; /* their addresses */
-	uintptr_t program_headers;
+	uintptr_t program_headers, entry;
 	char started_as[512]; /* the path given to exec; a copy, since hosts write their titles over the
 	                         original */
 	int (*clock_gettime)(clockid_t, struct timespec *);

@@ -1,10 +1,11 @@
-/* Turns walks into FRAME and MODULE records. */
+/* Turns walks into FRAME, FUNCTION and MODULE records. */
 #include "common/dump/stacks.h"
 
 #include <errno.h>
 
 #include "common/base/cache.h"
 #include "common/base/process.h"
+#include "common/dump/functions.h"
 #include "common/dump/module_record.h"
 #include "common/unwind/rules.h"
 
@@ -71,16 +72,49 @@ void stacks_warm_up(void)
 	make_resident((struct cache_entry *)rule_cache, sizeof rule_cache);
 }
 
-static uint32_t define_frame(struct writer *writer, uint32_t caller, walk_frame frame)
+/* The id is 0 for a function whose name is lost, or that a reader would have no room for. */
+__attribute__((noinline)) static bool intern_function(struct writer *writer, uint32_t serial, uint32_t *id)
+{
+	uint64_t key = mix(script_frame(serial, 0));
+	struct script_function function;
+
+	if ((*id = ids_find(writer, key)) || !functions_get(serial, &function))
+		return true;
+	if (!writer_reserve(writer, record_room(4, function.name_size + function.file_size)))
+		return false;
+	if ((*id = ids_next(writer, ID_FUNCTION)) >= SELFPROF_DUMP_MAX_FUNCTIONS) {
+		*id = 0;
+		return true;
+	}
+	record_begin(writer, SELFPROF_RECORD_FUNCTION);
+	record_number(writer, *id);
+	record_bytes(writer, function.text, function.name_size);
+	record_bytes(writer, function.text + function.name_size, function.file_size);
+	record_number(writer, function.line);
+	record_end(writer);
+	ids_remember(writer, key, *id);
+	return true;
+}
+
+static bool describe_module(struct writer *writer, walk_frame frame)
 {
 	struct module *module = &modules[walk_frame_module(frame)];
 
-	if (module->id && load_acquire(module->described) != writer->generation &&
-	    !module_record_write(writer, module))
-		return 0;
 	if (!module->id)
 		module_record_stray(writer, walk_frame_address(frame));
-	if (!writer_reserve(writer, 2 + 3 * 5 + NUMBER_MAX))
+	return !module->id || load_acquire(module->described) == writer->generation ||
+	       module_record_write(writer, module);
+}
+
+static uint32_t define_frame(struct writer *writer, uint32_t caller, walk_frame frame)
+{
+	const struct module *module = &modules[walk_frame_module(frame)];
+	bool interpreted = is_script_frame(frame);
+	uint32_t function = 0;
+
+	if (!(interpreted ? intern_function(writer, script_frame_serial(frame), &function)
+	                  : describe_module(writer, frame)) ||
+	    !writer_reserve(writer, 2 + 3 * 5 + NUMBER_MAX + (interpreted ? 1 + 5 : 0)))
 		return 0;
 
 	uint32_t id = ids_next(writer, ID_FRAME);
@@ -88,7 +122,12 @@ static uint32_t define_frame(struct writer *writer, uint32_t caller, walk_frame 
 	record_number(writer, id);
 	record_number(writer, id - caller);
 	record_number(writer, module->id);
-	record_number(writer, walk_frame_address(frame) - module->bias);
+	record_number(writer,
+	              interpreted ? script_frame_line(frame) : walk_frame_address(frame) - module->bias);
+	if (interpreted) {
+		record_number(writer, SELFPROF_FRAME_INTERPRETED);
+		record_number(writer, function);
+	}
 	record_end(writer);
 	return id;
 }

@@ -33,7 +33,7 @@ void stacks_warm_up(void);
 
 /* Ids within the writer's dump, by a 64-bit hash of what they stand for. The table has a fixed size and
  * may forget one, which costs a second definition and nothing else. */
-enum id_kind { ID_FRAME, ID_LABELS, ID_KINDS };
+enum id_kind { ID_FRAME, ID_LABELS, ID_FUNCTION, ID_KINDS };
 uint32_t ids_find(const struct writer *writer, uint64_t key);
 uint32_t ids_next(const struct writer *writer, enum id_kind kind);
 void ids_remember(const struct writer *writer, uint64_t key, uint32_t id);

@@ -35,7 +35,7 @@ struct settings {
 	struct span keep;
 	uint64_t signal;
 	uint64_t source, unwind, log; /* enum sample_source, unwind_mode and log_level */
-	uint64_t follow, paused;
+	uint64_t follow, paused, python;
 	uint64_t without, formats; /* a bit for each choice */
 	char output[SETTING_TEXT_MAX], events[SETTING_TEXT_MAX], counters[SETTING_TEXT_MAX];
 };

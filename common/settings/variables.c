@@ -31,6 +31,8 @@ const struct setting settings_table[] = {
 	 "Frames kept; a deeper stack is marked as cut"},
 	{"FOLLOW", 0, SETTING_SWITCH, AT(follow), 0, 0, "on or off",
 	 "Profile child processes"},
+	{"PYTHON", 0, SETTING_SWITCH, AT(python), 0, 0, "on or off",
+	 "Show Python's frames among the native ones"},
 	{"START", 0, SETTING_CHOICE, AT(paused), 0, 0, "now,paused",
 	 "paused waits for `selfprof ctl` or selfprof_start()"},
 	{"DELAY", 0, SETTING_SECONDS, AT(delay), 0, TEN_YEARS, "5s or 500ms",
@@ -69,5 +71,6 @@ void settings_defaults(struct settings *settings)
 		.signal = SIGIO,
 		.log = LOG_WARN,
 		.follow = true,
+		.python = true,
 	};
 }

@@ -18,13 +18,12 @@
 #define SLOTS_PER_EPOCH (MODULE_SLOTS / 2)
 
 BULKY struct module modules[MODULE_SLOTS];
-uint32_t modules_epoch;
+uint32_t modules_epoch, modules_added;
 
 static struct lock adding;
 static unsigned used; /* in this epoch's half of the table */
 BULKY static char paths[2][PATH_SPACE / 2];
 static size_t paths_used;
-static uint32_t last_id;
 
 static unsigned first_slot(uint32_t epoch)
 {
@@ -156,7 +155,7 @@ static unsigned add(const struct loaded_object *object)
 	module_path_find(module.start, object->map, path);
 	paths_used += strlen(path) + 1;
 	module.path = path;
-	module.id = ++last_id;
+	module.id = add_atomic(modules_added, 1);
 
 	unsigned index = first_slot(modules_epoch) + used;
 	tables_release(&modules[index]);

@@ -8,9 +8,11 @@
 
 #define MODULE_BITS 12
 #define MODULE_SLOTS (1 << MODULE_BITS)
+/* It lies between the halves of the table that the epochs use in turn. */
+#define MODULE_INDEX_UNUSED (MODULE_SLOTS / 2)
 #define BUILD_ID_MAX 32
 
-/* Never changes once it has an index, but for `described` and `other_tables`. */
+/* Never changes once it has an index, but for `described`, `examined` and `other_tables`. */
 struct module {
 	uintptr_t start, end, bias;
 	uintptr_t code_start, code_end; /* from the first executable segment to the last */
@@ -24,6 +26,7 @@ struct module {
 	uint8_t build_id[BUILD_ID_MAX];
 	uint8_t build_id_size;
 	bool permanent, has_go_note;
+	bool examined; /* for being an interpreter */
 };
 
 static inline bool module_has_code_before(const struct module *module, uintptr_t address)
@@ -36,6 +39,9 @@ extern struct module modules[MODULE_SLOTS];
 
 /* Changes when indexes are given out anew, which voids whatever was remembered by index. */
 extern uint32_t modules_epoch;
+
+/* How many have been given an index so far. */
+extern uint32_t modules_added;
 
 /* The index of the module that holds an address. */
 unsigned modules_find(uintptr_t address);

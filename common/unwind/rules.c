@@ -55,6 +55,14 @@ static bool is_in_loaders_entry(const struct module *module, uintptr_t pc)
 	       pc - process.loader - ((const Elf64_Ehdr *)process.loader)->e_entry < longest;
 }
 
+/* Nor has `_start` in a program that was linked against an old glibc, as conda-forge's long were. */
+static bool is_in_programs_entry(const struct module *module, uintptr_t pc)
+{
+	const uintptr_t longest = 64;
+
+	return module_has_code_before(module, pc) && !module->has_go_note && pc - process.entry < longest;
+}
+
 static union rule from_code(struct code_reader *reader, struct module *module, uintptr_t pc, bool interrupted)
 {
 	const uint8_t *code = code_at(reader, pc);
@@ -69,7 +77,8 @@ static union rule from_code(struct code_reader *reader, struct module *module, u
 	if (follows_no_call && tables_find(reader->space, module, pc, &next) != CFI_NONE &&
 	    next.function_start == pc)
 		return (union rule){.kind = RULE_COROUTINE};
-	if (!interrupted && !follows_no_call && is_in_loaders_entry(module, pc))
+	if (!interrupted && !follows_no_call &&
+	    (is_in_loaders_entry(module, pc) || is_in_programs_entry(module, pc)))
 		return (union rule){.kind = RULE_OUTERMOST};
 	return (union rule){.kind = RULE_NO_DATA, .ra_slot = follows_no_call};
 }

@@ -22,6 +22,7 @@
 #define SELFPROF_DUMP_MAX_DEPTH 65536
 #define SELFPROF_DUMP_MAX_EVENTS 16
 #define SELFPROF_DUMP_MAX_COUNTERS 32
+#define SELFPROF_DUMP_MAX_FUNCTIONS (1u << 23)
 #define SELFPROF_DUMP_MAX_CHUNK 65536
 
 enum selfprof_dump_flag {
@@ -264,6 +265,7 @@ enum selfprof_walk_end {
 	SELFPROF_WALK_NO_REGISTER, /* at a frame that needs a register whose value is not known */
 	SELFPROF_WALK_NOT_SEEN,    /* no walk: the time was measured, but the thread was not caught in it */
 	SELFPROF_WALK_COPY_END,    /* at the end of the copy of the stack that the kernel made */
+	SELFPROF_WALK_HALF_BUILT,  /* at an interpreted frame that did not check out */
 };
 
 enum selfprof_thread_state {
@@ -281,5 +283,6 @@ enum selfprof_thread_state {
 #define SELFPROF_SAMPLE_GUESSED (1u << 7)   /* one was found so, and could not be checked */
 /* No earlier dump states this wait, by WAITING or otherwise, so it counts from before this dump's start. */
 #define SELFPROF_SAMPLE_UNSTATED (1u << 8)
+#define SELFPROF_SAMPLE_GIL (1u << 9) /* a wait for the global lock of an interpreter */
 
 #endif

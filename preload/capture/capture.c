@@ -3,6 +3,7 @@
 
 #include <sys/prctl.h>
 
+#include "capture/interpreter.h"
 #include "capture/preamble.h"
 #include "capture/title.h"
 #include "capture/usage.h"
@@ -42,7 +43,7 @@ static void drop_unseen_frame(struct walk *walk)
 	}
 }
 
-void capture_stack(struct captured_stack *stack, const struct thread *thread, struct thread *walker,
+void capture_stack(struct captured_stack *stack, struct thread *thread, struct thread *walker,
                    const struct registers *registers)
 {
 	bool own = thread == walker;
@@ -57,7 +58,7 @@ void capture_stack(struct captured_stack *stack, const struct thread *thread, st
 	                                 .labels = thread->labels};
 	stacks_prefetch(stack->memo);
 	__builtin_prefetch(walker->writer.at, 1);
-	walk_stack(&stack->walk, registers);
+	interpreter_walk(&stack->walk, registers, thread, &walker->writer);
 	drop_unseen_frame(&stack->walk);
 }
 

@@ -21,7 +21,7 @@ struct captured_stack {
 #define UNSEEN_FRAME __attribute__((section("selfprof_unseen")))
 
 /* Walks `thread`'s stack, in the buffers of `walker`. Where the two differ, the thread must stay blocked. */
-void capture_stack(struct captured_stack *stack, const struct thread *thread, struct thread *walker,
+void capture_stack(struct captured_stack *stack, struct thread *thread, struct thread *walker,
                    const struct registers *registers);
 
 /* Readies a writer for records at this time, and starts the next dump if one is due. */

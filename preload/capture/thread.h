@@ -8,6 +8,7 @@
 #include "common/base/lock.h"
 #include "common/dump/stacks.h"
 #include "common/dump/writer.h"
+#include "common/python/splice.h"
 
 /* Holds a signal frame with any CPU's vector state, libunwind, or a host's SA_ONSTACK handler. */
 #define SIGNAL_STACK_SIZE (96 << 10)
@@ -60,6 +61,7 @@ struct thread {
 	uint32_t id, slot;
 	pid_t tid;
 	uintptr_t handle; /* its pthread_t */
+	struct python_hint python;
 	uint64_t start_ns, start_cpu_ns;
 	uint32_t described; /* the last dump that has its THREAD record */
 	char name[THREAD_NAME_SIZE];

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "capture/interpreter.h"
 #include "common/base/descriptors.h"
 #include "common/dump/module_record.h"
 #include "common/unwind/libunwind.h"
@@ -38,6 +39,7 @@ static void restart_with_room(void *argument)
 	loaded_after_fork();
 	modules_after_fork();
 	module_record_after_fork();
+	interpreter_after_fork();
 	libunwind_after_fork();
 	service_after_fork();
 	sources_after_fork();

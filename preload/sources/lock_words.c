@@ -4,6 +4,8 @@
 
 #include <linux/futex.h>
 
+#include "capture/interpreter.h"
+#include "common/python/gil.h"
 #include "common/unwind/memory.h"
 
 #define LOCK_PI2 13 /* of Linux 5.14 */
@@ -49,7 +51,8 @@ size_t lock_words_size(enum lock_layout layout)
 	static const uint8_t sizes[] = {[LAYOUT_MUTEX] = sizeof(struct mutex_words),
 	                                [LAYOUT_TID_WORD] = sizeof(uint32_t),
 	                                [LAYOUT_RWLOCK] = sizeof(struct rwlock_words),
-	                                [LAYOUT_STDIO] = sizeof(struct stdio_words)};
+	                                [LAYOUT_STDIO] = sizeof(struct stdio_words),
+	                                [LAYOUT_GIL] = sizeof(struct gil_words)};
 
 	return sizes[layout];
 }
@@ -121,6 +124,10 @@ static bool read_stdio(uintptr_t address, struct lock_owner *owner)
 struct lock_owner lock_words_owner(struct lock_site site)
 {
 	struct lock_owner owner;
+
+	if (site.layout == LAYOUT_GIL)
+		return (struct lock_owner){.handle = gil_holder(interpreter_found(), site.address)};
+
 	bool fits = site.layout == LAYOUT_MUTEX      ? read_mutex(site.address, &owner)
 	            : site.layout == LAYOUT_TID_WORD ? read_tid_word(site.address, &owner)
 	            : site.layout == LAYOUT_RWLOCK
@@ -147,8 +154,13 @@ static bool is_rwlock(uintptr_t futex, uintptr_t start, uint32_t value)
 struct lock_site lock_words_identify(uintptr_t address, unsigned operation, uint32_t value)
 {
 	uintptr_t rwlock = (address & ~(uintptr_t)7) - offsetof(struct rwlock_words, phase_futex);
+	uintptr_t gil = interpreter_found() && lock_words_can_be_read()
+	                        ? gil_around(interpreter_found(), address)
+	                        : 0;
 	struct lock_owner owner;
 
+	if (gil)
+		return (struct lock_site){gil, LAYOUT_GIL};
 	operation &= FUTEX_CMD_MASK;
 	if (operation == FUTEX_LOCK_PI || operation == LOCK_PI2)
 		return (struct lock_site){address, LAYOUT_TID_WORD};

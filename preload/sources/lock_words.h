@@ -12,6 +12,7 @@ enum lock_layout {
 	LAYOUT_TID_WORD, /* a robust or priority-inheriting mutex, whose futex is its owner's tid */
 	LAYOUT_RWLOCK,
 	LAYOUT_STDIO,
+	LAYOUT_GIL,
 };
 
 struct lock_site {

@@ -104,7 +104,7 @@ static bool emit(struct writer *writer, struct thread *thread, struct captured_s
 {
 	sample.event = event_index;
 	sample.stated_in = account_of(thread)->stated_in;
-	sample.bits = SELFPROF_SAMPLE_BITS(0, state);
+	sample.bits |= SELFPROF_SAMPLE_BITS(0, state);
 	return capture_emit(writer, thread, stack, &sample, account_of(thread)->last_look_ns);
 }
 
@@ -113,6 +113,7 @@ static bool emit_blockage(struct writer *writer, struct thread *thread, struct b
 {
 	sample.call = blockage->call;
 	sample.object = blockage->lock.address;
+	sample.bits = blockage->lock.layout == LAYOUT_GIL ? SELFPROF_SAMPLE_GIL : 0;
 	sample.object_size = lock_words_size(blockage->lock.layout);
 	return emit(writer, thread, &blockage->stack, sample, SELFPROF_STATE_BLOCKED);
 }

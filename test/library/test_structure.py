@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, TOOL, run
 
-COMMON = [f"common/{name}" for name in ("base", "event", "settings", "unwind", "dump")]
+COMMON = [f"common/{name}" for name in ("base", "event", "settings", "unwind", "dump", "python")]
 LIBRARY = [f"preload/{name}" for name in ("capture", "sources", "signals", "lifecycle", "overrides", "api")]
 COMMAND = [f"tool/{name}" for name in ("base", "dump", "symbols", "profile", "views", "formats", "commands")]
 PRODUCTS = {"library": COMMON + LIBRARY, "command": COMMON + COMMAND}

@@ -172,7 +172,7 @@ def test_what_a_later_selfprof_added_is_left_out_with_a_notice(tmp_path):
     done = selfprof("report", path)
     for words in ["records of type 99", "records of type 200", "the event gpu, from source 9",
                   "the event energy, in unit 8", "the counter watts, in unit 8", "frames of kind 9",
-                  "state 77", "reason 44", "why some stacks are incomplete", "use a newer selfprof"]:
+                  "state 77", "reason 44", "use a newer selfprof"]:
         assert words in done.stderr and words in " ".join(done.stdout.split())
 
 

@@ -22,10 +22,23 @@ struct annotate_options {
 /* Best first. */
 enum match { MATCH_EXACT, MATCH_UNQUALIFIED, MATCH_PART, MATCH_NONE };
 
+/* Its name is followed by its file's, as in "Parser.run (parse.py)". */
+static enum match match_of_interpreted(const char *name, const char *wanted)
+{
+	if (strcmp(name, wanted) == 0)
+		return MATCH_EXACT;
+	for (const char *at = name; (at = strstr(at, wanted)); at++)
+		if ((at == name || at[-1] == '.') && g_str_has_prefix(at + strlen(wanted), " ("))
+			return at == name ? MATCH_EXACT : MATCH_UNQUALIFIED;
+	return strcasestr(name, wanted) ? MATCH_PART : MATCH_NONE;
+}
+
 static enum match match_of(const struct function *function, const char *wanted)
 {
 	size_t length = strlen(wanted);
 
+	if (function->kind == FUNCTION_INTERPRETED)
+		return match_of_interpreted(function->name, wanted);
 	if (function->kind != FUNCTION_CODE)
 		return MATCH_NONE;
 	if (strcmp(function->name, wanted) == 0 || strcmp(function->linkage, wanted) == 0)
@@ -102,8 +115,9 @@ static void print_heading(const struct annotation *annotation, const struct func
 	const struct function_row *row = annotation->row;
 	double whole = annotation->tally->total.weight;
 
-	printf("%s%s%s in %s\n", terminal_style(stdout, STYLE_BOLD), function->name,
-	       terminal_style(stdout, STYLE_PLAIN), module->name);
+	printf("%s%s%s%s%s\n", terminal_style(stdout, STYLE_BOLD), function->name,
+	       terminal_style(stdout, STYLE_PLAIN), module->name ? " in " : "",
+	       module->name ? module->name : "");
 	printf("%s: self %s (%s), total %s (%s), in %s sample%s\n",
 	       annotation->view->profile->events[annotation->view->event].name,
 	       text_weight(row->self.weight, unit).text, text_percent(row->self.weight, whole).text,
@@ -125,7 +139,9 @@ static bool annotate_function(struct annotation *annotation, bool assembly, GErr
 {
 	const struct profile *profile = annotation->view->profile;
 	const struct function *function = &profile->functions[annotation->row->function];
-	const struct profile_module *module = &profile->modules[function->module];
+	bool interpreted = function->kind == FUNCTION_INTERPRETED;
+	const struct profile_module *module =
+		interpreted ? &(struct profile_module){0} : &profile->modules[function->module];
 	const struct symbols_module_info info = {module->raw_path, module->raw_build_id,
 	                                         module->raw_build_id_size, module->file_size,
 	                                         module->mtime_ns};
@@ -137,7 +153,11 @@ static bool annotate_function(struct annotation *annotation, bool assembly, GErr
 	annotation->module = symbols_module(dump, module->raw_path ? &info : NULL);
 	annotation->built_ns = built_by(profile, module);
 	print_heading(annotation, function, module);
-	if (assembly)
+	if (interpreted)
+		good = (!assembly && print_lines(annotation)) ||
+		       cli_set_error(error, "%s is interpreted, and has no %s", function->name,
+		                     assembly ? "instructions; leave out --asm" : "source lines");
+	else if (assembly)
 		good = print_instructions(annotation, error);
 	else if (!module->raw_path)
 		good = cli_set_error(error, "%s was made at run time, so it has no source lines",
@@ -173,10 +193,29 @@ static int annotate_rows(struct annotation *annotation, const GArray *rows, bool
 	return status;
 }
 
-static int annotate(const struct view *view, const char *name, const struct annotate_options *options)
+/* What an interpreter does to run a line is that line's own time. */
+static void hide_machinery_for(const struct view *view, const char *wanted)
 {
 	struct tally *tally = tally_new(view->profile, view->event, NULL, NULL);
+	g_autoptr(GArray) rows = matching_rows(view->profile, tally, wanted);
+	bool hides = rows->len && view->frames == FRAMES_DEFAULT;
+
+	for (guint i = 0; i < rows->len; i++)
+		hides &=
+			view->profile->functions[g_array_index(rows, struct function_row, i).function].kind ==
+			FUNCTION_INTERPRETED;
+	if (hides)
+		profile_choose_frames(view->profile, FRAMES_SCRIPT, NULL, NULL, NULL);
+	tally_free(tally);
+}
+
+static int annotate(const struct view *view, const char *name, const struct annotate_options *options)
+{
 	g_autofree char *wanted = text_safe(name);
+
+	hide_machinery_for(view, wanted);
+
+	struct tally *tally = tally_new(view->profile, view->event, NULL, NULL);
 	g_autoptr(GArray) rows = matching_rows(view->profile, tally, wanted);
 	struct annotation annotation = {.view = view, .tally = tally, .context = options->context};
 	int status;

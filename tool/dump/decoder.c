@@ -71,7 +71,7 @@ static uint32_t function_index(struct decoder *decoder, uint64_t id)
 {
 	struct dump *dump = decoder->dump;
 	uint32_t index = index_of(decoder, decoder->function_ids, id, dump->function_count,
-	                          DUMP_MAX_FUNCTIONS, "functions");
+	                          SELFPROF_DUMP_MAX_FUNCTIONS, "functions");
 
 	if (index == dump->function_count)
 		ARRAY_ADD(dump->functions, dump->function_count, (struct dump_function){0});

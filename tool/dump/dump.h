@@ -18,7 +18,6 @@
 #define DUMP_MAX_SIZE (UINT64_C(16) << 30)
 #define DUMP_MAX_SEAL (UINT64_C(512) << 20)
 #define DUMP_MAX_FRAMES (1u << 25)
-#define DUMP_MAX_FUNCTIONS (1u << 23)
 #define DUMP_MAX_THREADS (1u << 23)
 #define DUMP_MAX_LABELS (1u << 23)
 #define DUMP_MAX_MODULES (1u << 20)

@@ -209,7 +209,6 @@ static void resolve_samples(struct decoder *decoder)
 {
 	struct dump *dump = decoder->dump;
 	size_t kept = 0, next_subject = 0, kept_subjects = 0;
-	bool unknown_end = false;
 
 	for (size_t i = 0; i < dump->sample_count; i++) {
 		struct dump_sample sample = dump->samples[i];
@@ -227,7 +226,6 @@ static void resolve_samples(struct decoder *decoder)
 			sample.weight =
 				MIN(sample.weight, subtract_or_zero(sample.time_ns, dump->header.start_ns));
 		mark_sampled(dump, sample.frame);
-		unknown_end |= SELFPROF_SAMPLE_WALK_END(sample.bits) > SELFPROF_WALK_COPY_END;
 		if (has_subject) {
 			dump->subjects[kept_subjects] = dump->subjects[next_subject - 1];
 			dump->subjects[kept_subjects++].sample = kept;
@@ -236,8 +234,6 @@ static void resolve_samples(struct decoder *decoder)
 	}
 	dump->sample_count = kept;
 	dump->subject_count = kept_subjects;
-	if (unknown_end)
-		dump_note_unknown(dump, "why some stacks are incomplete");
 }
 
 static void resolve_holds(struct dump *dump)

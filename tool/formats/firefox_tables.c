@@ -51,6 +51,7 @@ json_t *firefox_categories(void)
 		{"Child", "purple"},
 		{"Other wait", "darkgrey"},
 		{"Events", "teal"},
+		{"GIL", "magenta"},
 	};
 	json_t *list = json_array();
 

@@ -218,7 +218,7 @@ static unsigned tone_colour(const struct box *box)
 {
 	static const double saturations[TONE_MARKER] = {0.92, 0.78, 0.34, 0.45};
 	static const unsigned states[STATE_INDEXES] = {0xf08c3a, 0xde6a55, 0xe3c13b, 0xcf83d5, 0x6aa7e8,
-	                                               0xb4c3d3, 0x45b8b0, 0xa8a39a, 0x9cc3ec};
+	                                               0xb4c3d3, 0x45b8b0, 0xa8a39a, 0x9cc3ec, 0xa98ae8};
 
 	if (box->tone >= TONE_STATE)
 		return states[box->tone - TONE_STATE];

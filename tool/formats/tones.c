@@ -35,9 +35,14 @@ uint8_t *function_tones(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->module_count; i++)
 		modules[i] = module_tone(&profile->modules[i]);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
-		uint32_t module = profile->functions[i].module;
+		const struct function *function = &profile->functions[i];
 
-		tones[i] = module == PROFILE_NONE ? TONE_MARKER : modules[module];
+		if (function->kind == FUNCTION_INTERPRETED)
+			tones[i] = function->mine ? TONE_PROGRAM : TONE_LIBRARY;
+		else if (function->module == PROFILE_NONE)
+			tones[i] = TONE_MARKER;
+		else
+			tones[i] = function->machinery ? TONE_RUNTIME : modules[function->module];
 	}
 	for (uint32_t i = 0; i < profile->activity_count; i++) {
 		const struct activity *activity = &profile->activities[i];

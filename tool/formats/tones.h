@@ -8,7 +8,7 @@
 enum tone {
 	TONE_PROGRAM,
 	TONE_LIBRARY,
-	TONE_RUNTIME,   /* libc and its kin */
+	TONE_RUNTIME,   /* libc and its kin, and an interpreter's machinery */
 	TONE_GENERATED, /* code in no file */
 	TONE_MARKER,
 	TONE_STATE, /* plus state_index */

@@ -1,5 +1,6 @@
 /* Names what a thread was doing: its state, the system call it was blocked in, and the kind of wait. */
 #include "profile/loading.h"
+#include "profile/scripts.h"
 #include "profile/syscall_table.h"
 #include "profile/wait_words.h"
 #include <elf.h>
@@ -99,11 +100,24 @@ static uint32_t refine(struct profile *profile, uint32_t index, uint32_t stack)
 	                                    "thrd_join", NULL};
 	struct activity activity = profile->activities[index];
 
-	if (activity.kind == WAIT_LOCK && profile_stack_ends_in(profile, stack, joins))
+	if (activity.kind == WAIT_LOCK &&
+	    (profile_stack_ends_in(profile, stack, joins) || script_wait_of(profile, stack) == SCRIPT_JOINS))
 		activity.kind = WAIT_CHILD;
 	else if (activity.kind == WAIT_EVENT && stack_takes_lock(profile, stack))
 		activity.kind = WAIT_LOCK;
 	return intern(profile, activity);
+}
+
+static uint32_t gil_activity(struct profile *profile)
+{
+	const uint64_t key = index_pair(0, INT32_MAX); /* which no system call has */
+	uint32_t index = index_map_get(profile->index->activities, key);
+
+	if (index != INDEX_MISSING)
+		return index;
+	const struct activity activity = {SELFPROF_STATE_BLOCKED, WAIT_GIL, profile_text(profile, "futex"),
+	                                  profile_marker(profile, FUNCTION_STATE, "[blocked: GIL]"), IO_ANY};
+	return index_map_put(profile->index->activities, key, intern(profile, activity));
 }
 
 /* The reader bounds system call numbers, so there are far fewer activities than a uint16_t holds. */
@@ -117,6 +131,8 @@ uint16_t profile_activity(struct profile *profile, const struct dump_sample *sam
 
 	if (state == SELFPROF_STATE_RUNNING)
 		return 0;
+	if (state == SELFPROF_STATE_BLOCKED && sample->bits & SELFPROF_SAMPLE_GIL)
+		return gil_activity(profile);
 	index = index_map_get(profile->index->activities, key);
 	if (index == INDEX_MISSING)
 		index = index_map_put(profile->index->activities, key,
@@ -139,7 +155,8 @@ const char *state_name(enum selfprof_thread_state state)
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-	return (const char *const[]){"", "cpu", "lock", "io", "sleep", "child", "other", "event"}[kind];
+	return (const char *const[]){
+		"", "cpu", "lock", "io", "sleep", "child", "other", "event", "gil"}[kind];
 }
 
 const char *io_medium_name(enum io_medium medium)

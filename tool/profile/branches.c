@@ -48,7 +48,7 @@ static bool *find_telling_functions(const struct profile *profile)
 			const struct function *function = &profile->functions[index];
 
 			telling[index] |= location_is_named(location) && function->kind != FUNCTION_ROOT &&
-			                  !is_start(function->name);
+			                  !function->machinery && !is_start(function->name);
 		}
 	}
 	return telling;

@@ -10,8 +10,7 @@ enum { HIDDEN = 1, SHOWN = 2 };
 /* What a pass has made of a stack so far. */
 struct progress {
 	uint32_t stack;
-	bool anchored;   /* a frame of the kind that the pass is about has been kept */
-	uint32_t module; /* the last native frame's; once anchored in a script, the interpreter's */
+	bool anchored; /* a frame of the kind that the pass is about has been kept */
 	/* A frame that is left out unless the stack ends before another is kept. */
 	uint32_t spare_location, spare_frame;
 };
@@ -129,9 +128,9 @@ static void run_pass(struct pass pass, bool keep_unanchored)
 	for (uint32_t i = 0; i < count; i++) {
 		struct stack stack = profile->stacks[i];
 
-		all[i] = stack.caller != PROFILE_NONE ? all[stack.caller]
-		                                      : (struct progress){PROFILE_NONE, false, PROFILE_NONE,
-		                                                          PROFILE_NONE, PROFILE_NONE};
+		all[i] = stack.caller != PROFILE_NONE
+		                 ? all[stack.caller]
+		                 : (struct progress){PROFILE_NONE, false, PROFILE_NONE, PROFILE_NONE};
 		advance(&pass, &all[i], stack.location);
 	}
 	for (size_t i = 0; i < profile->sample_count; i++)
@@ -151,7 +150,8 @@ static bool visit_own(const struct pass *pass, struct progress *progress, uint32
 	if (mine) {
 		progress->anchored = true;
 		progress->spare_frame = PROFILE_NONE;
-	} else if (!progress->anchored || progress->spare_frame == PROFILE_NONE) {
+	} else if (!progress->anchored ||
+	           (progress->spare_frame == PROFILE_NONE && !function_of(pass, frame)->machinery)) {
 		progress->spare_location = location;
 		progress->spare_frame = frame;
 	}
@@ -165,10 +165,7 @@ static bool visit_script(const struct pass *pass, struct progress *progress, uin
 
 	(void)location;
 	progress->anchored |= function->kind == FUNCTION_INTERPRETED;
-	if (!progress->anchored)
-		progress->module = function->module;
-	return progress->anchored &&
-	       (function->kind != FUNCTION_CODE || function->module != progress->module);
+	return progress->anchored && !function->machinery;
 }
 
 static bool visit_flagged(const struct pass *pass, struct progress *progress, uint32_t location,

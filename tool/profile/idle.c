@@ -4,6 +4,7 @@
 #include "profile/idle.h"
 #include "base/containers.h"
 #include "profile/idle_processes.h"
+#include "profile/scripts.h"
 #include <string.h>
 
 enum { SMALLEST_POOL = 4, PLACE_DEPTH = 6, UNWOKEN_SAMPLES = 3 };
@@ -30,10 +31,14 @@ static uint64_t place_of(const struct profile *profile, const struct profile_sam
 	uint64_t place = sample->activity;
 	uint32_t at = sample->stack;
 
-	for (int i = 0; i < PLACE_DEPTH && at != PROFILE_NONE; i++, at = profile->stacks[at].caller)
-		if (profile->functions[profile_function_at(profile, profile->stacks[at].location)].kind !=
-		    FUNCTION_GROUP)
+	for (int i = 0; i < PLACE_DEPTH && at != PROFILE_NONE; at = profile->stacks[at].caller) {
+		const struct function *function =
+			&profile->functions[profile_function_at(profile, profile->stacks[at].location)];
+
+		i += !function->machinery;
+		if (function->kind != FUNCTION_GROUP && !function->machinery)
 			place = (place + profile->stacks[at].location) * UINT64_C(0x9e3779b97f4a7c15);
+	}
 	return place;
 }
 
@@ -77,7 +82,8 @@ static bool is_parked(const struct profile *profile, uint32_t index, const struc
 
 	return thread->example && !thread_is_main(profile, &profile->threads[index]) &&
 	       thread->there.weight >= IDLE_SHARE * thread->life_ns &&
-	       !profile_stack_ends_in(profile, thread->example->stack, mutexes);
+	       !profile_stack_ends_in(profile, thread->example->stack, mutexes) &&
+	       script_wait_of(profile, thread->example->stack) != SCRIPT_LOCKS;
 }
 
 /* A pool that keeps being woken in read or connect is waiting for replies, which is worth knowing. */
@@ -137,7 +143,7 @@ bool sample_is_idle(const struct profile *profile, const struct profile_sample *
 	const struct activity *activity = &profile->activities[sample->activity];
 	const struct idle *idle = data;
 
-	if (!idle || !is_blocked(sample))
+	if (!idle || !is_blocked(sample) || activity->kind == WAIT_GIL)
 		return false;
 	if (activity->kind == WAIT_CHILD && g_str_has_prefix(activity->syscall, "futex"))
 		return true;

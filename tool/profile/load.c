@@ -9,6 +9,7 @@
 #include "profile/lock_evidence.h"
 #include "profile/name_warnings.h"
 #include "profile/namesakes.h"
+#include "profile/scripts.h"
 #include "symbols/symbols.h"
 #include <string.h>
 
@@ -324,6 +325,7 @@ struct profile *profile_load(const char *const *inputs, const struct profile_opt
 	loader.locks = lock_evidence_new(loader.profile);
 	load_all(&loader, paths);
 	joiner_finish(loader.joiner, loader.profile);
+	scripts_find_machinery(loader.profile);
 	lock_evidence_finish(loader.locks);
 	if (loader.profile->process_count) {
 		for (guint i = 0; i < failures->len; i++) {

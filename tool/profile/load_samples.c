@@ -234,7 +234,7 @@ void merge_samples(const struct merge *merge, const uint32_t *threads)
 			progress_show("Naming the stacks of samples", i, dump->sample_count);
 		if (!translate_sample(&map, merge, raw, threads, &sample))
 			continue;
-		if (profile->activities[sample.activity].kind == WAIT_LOCK &&
+		if (wait_may_be_for_lock(profile->activities[sample.activity].kind) &&
 		    profile->events[sample.event].measure->waits)
 			lock_evidence_add_wait(merge->locks, map.names, &sample,
 			                       has_subject ? &dump->subjects[subjects - 1]

@@ -13,7 +13,7 @@ struct lock_candidate {
 	uint64_t address;
 	uint32_t process;
 	const char *name; /* of a global; otherwise NULL */
-	bool has_holder;
+	bool has_holder, is_gil;
 	uint32_t index; /* in profile.locks, or PROFILE_NONE */
 	struct profile_sample *waits;
 	size_t wait_count;
@@ -86,9 +86,11 @@ static bool is_said_to_be_for_lock(struct lock_evidence *evidence, const struct 
 
 	if (verdict != INDEX_MISSING)
 		return verdict;
-	return index_map_put(evidence->verdicts, key,
-	                     !g_str_has_prefix(profile->activities[wait->activity].syscall, "futex") ||
-	                             stack_sleeps_for_lock(profile, wait->stack));
+	return index_map_put(
+		evidence->verdicts, key,
+		profile->activities[wait->activity].kind == WAIT_GIL ||
+			!g_str_has_prefix(profile->activities[wait->activity].syscall, "futex") ||
+			stack_sleeps_for_lock(profile, wait->stack));
 }
 
 /* Many files have a static `lock`. */
@@ -122,7 +124,8 @@ void lock_evidence_add_wait(struct lock_evidence *evidence, struct dump_names *n
 		return;
 	place = candidate_at(evidence, wait->thread, subject->object);
 	candidate = evidence->candidates->pdata[place];
-	if (!candidate->wait_count && subject->object)
+	candidate->is_gil |= evidence->profile->activities[wait->activity].kind == WAIT_GIL;
+	if (!candidate->wait_count && subject->object && !candidate->is_gil)
 		candidate->name = name_global(evidence, names, subject->object);
 	ARRAY_ADD(candidate->waits, candidate->wait_count, *wait);
 }
@@ -145,10 +148,25 @@ void lock_evidence_add_hold(struct lock_evidence *evidence, const struct profile
 	candidate->has_holder |= hold->holder_tid || measure->cpu_time;
 }
 
+/* Each process has its own GIL, and so may each interpreter in one. */
+static const char *name_gil(struct profile *profile, const struct lock_candidate *candidate)
+{
+	g_autoptr(GString) name = g_string_new("GIL");
+
+	if (profile->process_count > 1)
+		g_string_append_printf(name, " of %" PRIu32, profile->processes[candidate->process].pid);
+	for (uint32_t i = 0; i < profile->lock_count; i++)
+		if (!strcmp(profile->locks[i].name, name->str))
+			g_string_append_printf(name, " at 0x%" PRIx64, candidate->address);
+	return profile_text(profile, name->str);
+}
+
 static const char *name_of(struct profile *profile, const struct lock_candidate *candidate)
 {
 	g_autofree char *name = NULL;
 
+	if (candidate->is_gil)
+		return name_gil(profile, candidate);
 	if (candidate->name || !candidate->address)
 		return profile_text(profile, candidate->name ? candidate->name : "[lock not known]");
 	name = profile->process_count == 1 ? g_strdup_printf("0x%" PRIx64, candidate->address)

@@ -7,7 +7,7 @@
 
 struct lock_evidence *lock_evidence_new(struct profile *profile);
 
-/* For any wait of the kind WAIT_LOCK: those that are not for a lock are left out here. */
+/* For any wait that may be for a lock: those that are not for a lock are left out here. */
 void lock_evidence_add_wait(struct lock_evidence *evidence, struct dump_names *names,
                             const struct profile_sample *wait, const struct dump_subject *subject);
 

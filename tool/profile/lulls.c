@@ -30,7 +30,7 @@ static bool dozes(const struct profile *profile, const struct profile_sample *sa
 {
 	enum wait_kind kind = profile->activities[sample->activity].kind;
 
-	return kind == WAIT_SLEEP || kind == WAIT_EVENT || kind == WAIT_LOCK;
+	return kind == WAIT_SLEEP || kind == WAIT_EVENT || wait_may_be_for_lock(kind);
 }
 
 static struct thread_habits *find_habits(const struct profile *profile, uint32_t wall)
@@ -62,9 +62,9 @@ static uint64_t handicap_of(const struct profile *profile, const struct profile_
 	bool unended = is_left_behind(profile, wait->thread) &&
 	               wait->time_ns + look_ns >= profile->threads[wait->thread].end_ns;
 
-	return look_ns * ((kind == WAIT_LOCK    ? FUTEX_HANDICAP
-	                   : kind == WAIT_CHILD ? CHILD_HANDICAP
-	                                        : 0) +
+	return look_ns * ((wait_may_be_for_lock(kind) ? FUTEX_HANDICAP
+	                   : kind == WAIT_CHILD       ? CHILD_HANDICAP
+	                                              : 0) +
 	                  (unended ? UNENDED_HANDICAP : 0));
 }
 

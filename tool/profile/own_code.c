@@ -24,7 +24,8 @@ static struct attribution *charge_stacks(const struct profile *profile)
 			if (profile->functions[function].mine ||
 			    profile->functions[function].kind == FUNCTION_PHASE)
 				*charge = (struct attribution){frame, PROFILE_NONE};
-			else if (charge->frame == PROFILE_NONE || charge->callee == PROFILE_NONE)
+			else if (charge->frame == PROFILE_NONE ||
+			         (charge->callee == PROFILE_NONE && !profile->functions[function].machinery))
 				charge->callee = function;
 		}
 	}

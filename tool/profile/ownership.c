@@ -10,19 +10,31 @@
 	"/(site|dist)-packages/|/node_modules/|/\\.(pyenv|rbenv|nvm|rustup|sdkman|conan2?|pixi)/|" \
 	"/(ana|mini)?(conda|forge|mamba)[0-9]*/|/micromamba/|^/nix/store/"
 
-enum rule { PACKAGED_MODULE, FOREIGN_SOURCE, FOREIGN_NAMESPACE, RESERVED_NAME, FOREIGN_GENERATED, RULES };
+#define PYTHON_LIBRARY "/lib(64)?/python[0-9.]+t?(/|\\.zip/)"
+
+enum rule {
+	PACKAGED_MODULE,
+	FOREIGN_SOURCE,
+	FOREIGN_NAMESPACE,
+	RESERVED_NAME,
+	FOREIGN_GENERATED,
+	LAUNCHER,
+	TYPED_SCRIPT,
+	RULES
+};
 
 static const char *const expressions[RULES] = {
 	[PACKAGED_MODULE] =
-		"^(/usr)?/(s?bin|lib[^/]*|share|games)/|^/snap/|" ENVIRONMENTS "|^\\[|vdso\\.so|"
-		"(^|/)(ld-linux[^/]*|ld-[0-9.]+\\.so|(python|ruby|perl)[0-9.]*|node|java|bash|"
+		"^(/usr)?/(s?bin|lib[^/]*|share|games)/|^/snap/|" ENVIRONMENTS
+		"|^\\[|vdso\\.so|" PYTHON_LIBRARY "|"
+		"(^|/)(ld-linux[^/]*|ld-[0-9.]+\\.so|(python|ruby|perl)[0-9.]*t?|node|java|bash|"
 		"lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\\+\\+|c\\+\\+(abi)?|gomp|i?omp5?|gfortran|std|jvm|java|"
-		"python[0-9.]*|(tc|je|mi)malloc[a-z_]*|[atml]san|ubsan|selfprof[a-z-]*)(-[0-9a-f.]+)?\\.so[0-9.]*)$",
+		"python[0-9.]*t?|(tc|je|mi)malloc[a-z_]*|[atml]san|ubsan|selfprof[a-z-]*)(-[0-9a-f.]+)?\\.so[0-9.]*)$",
 	[FOREIGN_SOURCE] =
 		"^/usr/(local/)?(include|lib[^/]*|share|go)/|^/usr/src/(rustc|debug)|/include/c\\+\\+/|"
 		"/lib(64)?/(gcc|clang)/|/sysroot/|^(/build)?/rustc[-/]|^/rust/deps/|/\\.?cargo/(registry|git)/|"
 		"/pkg/mod/|/(third[-_]?party|3rd[-_]?party|vendor|external|_deps|vcpkg_installed)/|"
-		"/(libgcc|libstdc\\+\\+-v3|sysdeps)/|/lib/(python[0-9.]+|ruby)/|^<|^node:|" ENVIRONMENTS,
+		"/(libgcc|libstdc\\+\\+-v3|sysdeps)/|/lib/ruby/|" PYTHON_LIBRARY "|^<|^node:|" ENVIRONMENTS,
 	/* Rust writes a trait's method as <Type as Trait>::method, which is the type's. */
 	[FOREIGN_NAMESPACE] =
 		"^[<&*]*(mut |const |dyn )?(std|__gnu_cxx|__gnu_parallel|__cxxabiv1|boost|absl|Eigen|tbb|fmt|"
@@ -30,12 +42,14 @@ static const char *const expressions[RULES] = {
 		"^<[&*]*(mut )?([A-Z]|[iuf][0-9]+|[iu]size|str|char|\\[.*\\]|\\(.*\\)) as (std|core|alloc)::|"
 		"^(runtime|internal|sync|syscall|reflect|sort|slices|maps|strings|bytes|strconv|fmt|os|io|bufio|"
 		"math|time|regexp|unicode|encoding|compress|container|crypto|hash|net|testing)[./]|"
-		"^(type:|golang\\.org/)",
+		"^(type:|golang\\.org/)|^_?Py[A-Z_][A-Za-z]*_[A-Z]",
 	[RESERVED_NAME] = ("^_(start|init|fini)$|^_[_A-Z](?!LOBAL__)(?!.*_MOD_)|@plt$|^operator (new|delete)|"
                            "^(de)?register_tm_clones$|^frame_dummy$|^rust_"),
 	/* As Node and Java name the code that they generate. */
 	[FOREIGN_GENERATED] =
 		"(^|[ L])(java|javax|jdk|sun|com[./]sun|scala|kotlin)[./]| node:|/node_modules/|/lib/python",
+	[LAUNCHER] = "/bin/[^/.]+$",
+	[TYPED_SCRIPT] = "^<(string|stdin|stdin-[0-9]+|i?python-input-.*)>$",
 };
 
 static bool follows(enum rule rule, const char *text)
@@ -90,6 +104,41 @@ static bool is_own_generated_code(const struct function *function)
 	       !follows(FOREIGN_GENERATED, function->name);
 }
 
+/* An environment may be anywhere. What lies in the `lib` that holds its Python's library was installed too.
+ */
+static void add_python_environments(const struct profile *profile, bool *packaged)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (uint32_t i = 0; i < profile->function_count; i++) {
+		const char *file = profile->functions[i].file, *at = strstr(file, "/lib/python3");
+
+		if (profile->functions[i].kind != FUNCTION_INTERPRETED || !at ||
+		    !g_hash_table_add(seen, g_strndup(file, at - file)))
+			continue;
+		for (uint32_t k = 0; k < profile->module_count; k++)
+			packaged[k] |= !strncmp(profile->modules[k].path, file, at - file + strlen("/lib/"));
+	}
+}
+
+/* The few lines that an installer puts in a `bin` to start a package's command are not the user's. */
+static bool is_own_script(const struct function *function)
+{
+	return *function->file && !follows(FOREIGN_SOURCE, function->file) &&
+	       !(g_str_has_prefix(function->name, "<module> ") && follows(LAUNCHER, function->file));
+}
+
+/* Python names what it is given by -c as it names the code that its own library generates. */
+static void claim_typed_scripts(struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		if (profile->functions[i].kind == FUNCTION_INTERPRETED && profile->functions[i].mine)
+			return;
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		if (profile->functions[i].kind == FUNCTION_INTERPRETED)
+			profile->functions[i].mine = follows(TYPED_SCRIPT, profile->functions[i].file);
+}
+
 static void guess(struct profile *profile, const struct evidence *evidence)
 {
 	g_autofree bool *packaged = g_new0(bool, profile->module_count + 1);
@@ -97,12 +146,13 @@ static void guess(struct profile *profile, const struct evidence *evidence)
 
 	for (uint32_t i = 0; i < profile->module_count; i++)
 		packaged[i] = module_is_packaged(&profile->modules[i]);
+	add_python_environments(profile, packaged);
 	for (uint32_t i = 0; i < profile->function_count; i++) {
 		struct function *function = &profile->functions[i];
 		const char *file = evidence[i].file;
 
 		if (function->kind == FUNCTION_INTERPRETED)
-			function->mine = *file && !follows(FOREIGN_SOURCE, file);
+			function->mine = is_own_script(function);
 		if (function->kind != FUNCTION_CODE || !evidence[i].named || packaged[function->module])
 			continue;
 		if (!profile->modules[function->module].raw_path && !*file)
@@ -119,6 +169,7 @@ static void guess(struct profile *profile, const struct evidence *evidence)
 		if (function->mine && !*evidence[i].file && has_own_source[function->module])
 			function->mine = false;
 	}
+	claim_typed_scripts(profile);
 }
 
 /* A module that is named keeps the templates that were compiled into it foreign, unless it is a library. */
@@ -185,6 +236,8 @@ bool ownership_settle(struct profile *profile, char *const *patterns, GError **e
 	for (char *const *pattern = patterns; pattern && *pattern; pattern++)
 		if (!obey(profile, evidence, *pattern, error))
 			return false;
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		profile->functions[i].machinery &= !profile->functions[i].mine;
 	return true;
 }
 

@@ -61,6 +61,7 @@ struct function {
 	const char *short_name, *signature;
 	const char *label; /* `name` for people, with long template arguments folded; may not be unique */
 	bool mine;         /* the user's own */
+	bool machinery;    /* part of an interpreter, and not a function that a script calls by name */
 };
 
 /* Whether it is code of any kind, and not a marker. */
@@ -267,8 +268,14 @@ enum wait_kind {
 	WAIT_CHILD,
 	WAIT_OTHER,
 	WAIT_EVENT, /* for whichever descriptor is ready first, as in epoll */
+	WAIT_GIL,   /* for an interpreter's global lock */
 	WAIT_KINDS
 };
+
+static inline bool wait_may_be_for_lock(enum wait_kind kind)
+{
+	return kind == WAIT_LOCK || kind == WAIT_GIL;
+}
 
 /* Of WAIT_IO, where the call tells: read and write serve both, and pipes too. */
 enum io_medium { IO_ANY, IO_DISK, IO_NETWORK, IO_MEDIA };
@@ -413,8 +420,8 @@ static inline uint32_t profile_function_at(const struct profile *profile, uint32
 }
 
 /* Words that are part of the JSON outputs: "running", "kernel", "runnable", "blocked"; "cpu", "lock",
- * "io", "sleep", "child", "other", "event" (which an activity gives as its medium); "", "disk", "network";
- * "running", "exited", "exec", "with-process", "abrupt", "unknown". */
+ * "io", "sleep", "child", "other", "event" (which an activity gives as its medium), "gil"; "", "disk",
+ * "network"; "running", "exited", "exec", "with-process", "abrupt", "unknown". */
 const char *state_name(enum selfprof_thread_state state);
 const char *wait_kind_name(enum wait_kind kind);
 const char *io_medium_name(enum io_medium medium);

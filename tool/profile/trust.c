@@ -192,6 +192,7 @@ static void add_stacks(GArray *lines, const struct trust *trust)
 		[SELFPROF_WALK_NO_REGISTER] = "end at a frame pointer that is not known",
 		[SELFPROF_WALK_NOT_SEEN] = "not seen",
 		[SELFPROF_WALK_COPY_END] = "are deeper than the kernel's copy of the stack",
+		[SELFPROF_WALK_HALF_BUILT] = "were caught while a Python frame was half built",
 	};
 	const struct event_totals *totals = &trust->totals;
 	uint64_t walked = totals->weight - totals->phase_weight;
@@ -201,8 +202,7 @@ static void add_stacks(GArray *lines, const struct trust *trust)
 	for (size_t i = SELFPROF_WALK_CUT; i < G_N_ELEMENTS(causes); i++)
 		if (totals->walk_weight[i] > walked / 2000)
 			g_string_append_printf(text, "; %s %s",
-			                       text_percent(totals->walk_weight[i], walked).text,
-			                       causes[i] ? causes[i] : "end early");
+			                       text_percent(totals->walk_weight[i], walked).text, causes[i]);
 	if (totals->guessed_weight > walked / 2000)
 		g_string_append_printf(text, "; %s guessed, with callers that may be wrong",
 		                       text_percent(totals->guessed_weight, walked).text);

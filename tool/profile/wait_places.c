@@ -2,6 +2,7 @@
  * are common to waits that part further out, it goes on to where they part. */
 #include "profile/wait_places.h"
 #include "base/containers.h"
+#include "profile/scripts.h"
 #include "profile/wait_words.h"
 #include <string.h>
 
@@ -38,6 +39,8 @@ bool location_is_in_libc(const struct profile *profile, const struct location *l
 
 static void collect_frames(const struct profile *profile, uint32_t stack, struct wait_path *path)
 {
+	bool in_script = stack_is_in_script(profile, stack);
+
 	for (; stack != PROFILE_NONE && path->count < MOST_FRAMES; stack = profile->stacks[stack].caller) {
 		const struct location *location = &profile->locations[profile->stacks[stack].location];
 		const struct profile_frame *frames = &profile->frames[location->first_frame];
@@ -48,9 +51,12 @@ static void collect_frames(const struct profile *profile, uint32_t stack, struct
 			path->entry = &profile->functions[profile_outer_function(profile, location)];
 			continue;
 		}
-		for (uint32_t i = 0; i < location->frame_count && path->count < MOST_FRAMES; i++)
-			if (profile->functions[frames[i].function].kind != FUNCTION_GROUP)
-				path->frames[path->count++] = &profile->functions[frames[i].function];
+		for (uint32_t i = 0; i < location->frame_count && path->count < MOST_FRAMES; i++) {
+			const struct function *function = &profile->functions[frames[i].function];
+
+			if (function->kind != FUNCTION_GROUP && !(in_script && function->machinery))
+				path->frames[path->count++] = function;
+		}
 	}
 }
 

@@ -1,5 +1,6 @@
 /* Splits names into words, in snake_case or CamelCase, so that "block" and "clock" are not "lock". */
 #include "profile/wait_words.h"
+#include "profile/scripts.h"
 #include <string.h>
 
 enum { DEEPEST_LOCK = 10 };
@@ -52,6 +53,8 @@ static bool takes_lock(const struct function *function)
 
 bool function_only_waits(const struct function *function)
 {
+	if (function->kind == FUNCTION_INTERPRETED)
+		return !function->mine && has_word(function->name, waiting_words);
 	return function->kind == FUNCTION_CODE && !function_is_nameless(function) &&
 	       (has_word(function->name, waiting_words) || takes_lock(function));
 }
@@ -89,7 +92,9 @@ static enum lock_clue clue_to_taking(const struct function *function)
 
 bool stack_takes_lock(const struct profile *profile, uint32_t stack)
 {
-	return waits_for_lock(profile, stack, clue_to_taking, NULL);
+	enum script_wait wait = script_wait_of(profile, stack);
+
+	return wait ? wait == SCRIPT_LOCKS : waits_for_lock(profile, stack, clue_to_taking, NULL);
 }
 
 static enum lock_clue clue_to_futex(const struct function *function)
@@ -105,6 +110,8 @@ static enum lock_clue clue_to_futex(const struct function *function)
 
 bool stack_sleeps_for_lock(const struct profile *profile, uint32_t stack)
 {
+	enum script_wait wait = script_wait_of(profile, stack);
+
 	/* Go's is futexsleep, in one word. */
-	return waits_for_lock(profile, stack, clue_to_futex, "futex");
+	return wait ? wait == SCRIPT_LOCKS : waits_for_lock(profile, stack, clue_to_futex, "futex");
 }

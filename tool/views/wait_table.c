@@ -18,6 +18,7 @@ static const struct {
 	{WAIT_NONE, IO_ANY, "", "running"},
 	{WAIT_CPU, IO_ANY, "CPU", "runnable, waiting for a CPU"},
 	{WAIT_LOCK, IO_ANY, "lock", "blocked on a lock"},
+	{WAIT_GIL, IO_ANY, "GIL", "waiting for the GIL"},
 	{WAIT_IO, IO_DISK, "disk", "blocked on disk I/O"},
 	{WAIT_IO, IO_NETWORK, "network", "blocked on network I/O"},
 	{WAIT_IO, IO_ANY, "I/O", "blocked on I/O"},

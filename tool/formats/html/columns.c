@@ -77,12 +77,12 @@ static void finish(GByteArray *out, struct column *const *columns)
 }
 
 /* What becomes of a function when only the user's frames are shown. web/data.js has the same numbers. */
-enum role { ROLE_FOREIGN, ROLE_OWN, ROLE_MARKER, ROLE_GROUP };
+enum role { ROLE_FOREIGN, ROLE_OWN, ROLE_MARKER, ROLE_GROUP, ROLE_MACHINERY };
 
 static enum role role_of(const struct function *function)
 {
 	if (function_is_code(function))
-		return function->mine ? ROLE_OWN : ROLE_FOREIGN;
+		return function->mine ? ROLE_OWN : function->machinery ? ROLE_MACHINERY : ROLE_FOREIGN;
 	return function->kind == FUNCTION_GROUP ? ROLE_GROUP : ROLE_MARKER;
 }
 

@@ -52,7 +52,7 @@
 export const profile = JSON.parse(document.getElementById('description')?.textContent ?? '');
 
 /** @type {Record<string, string>} Those that are not just their key with a capital. */
-const STATE_NAMES = {kernel: 'In the kernel', cpu: 'Waiting for a CPU', io: 'I/O', other: 'Other wait'};
+const STATE_NAMES = {kernel: 'In the kernel', cpu: 'Waiting for a CPU', io: 'I/O', other: 'Other wait', gil: 'GIL'};
 
 /** What a thread can be doing. A context's `state` is an index into this. */
 export const STATES = ['running', 'kernel', ...profile.waitKinds].map(
@@ -63,7 +63,10 @@ export const FIRST_WAIT = 2;
 export const TONE = {program: 0, library: 1, runtime: 2, generated: 3, marker: 4, state: 5};
 
 /** A function's `role`, as in tool/formats/html/columns.c. */
-export const ROLE = {foreign: 0, own: 1, marker: 2, group: 3};
+export const ROLE = {foreign: 0, own: 1, marker: 2, group: 3, machinery: 4};
+
+/** @param {number} fn */
+export const isForeign = (fn) => functions.role[fn] === ROLE.foreign || functions.role[fn] === ROLE.machinery;
 
 async function inflateColumns() {
   const text = atob(document.getElementById('columns')?.textContent ?? '');

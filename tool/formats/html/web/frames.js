@@ -1,5 +1,5 @@
 // The stack tree that the views draw: every frame, or the user's own, by the rule of tool/profile/frames.c.
-import {ROLE, allNodes, functions, isStateMarker, linkNodes, profile, sites} from './data.js';
+import {ROLE, allNodes, functions, isForeign, isStateMarker, linkNodes, profile, sites} from './data.js';
 
 /** The command adds `[other code]` as the last site. */
 const OTHER_CODE_SITE = sites.fn.length - 1;
@@ -71,13 +71,13 @@ function keepOwnFrames() {
     underOwn[n] = underOwn[up] | Number(role === ROLE.own);
     if (isStateMarker(fn[n])) {
       end[n] = growing.child(end[up], site[n], 0);
-    } else if (role !== ROLE.foreign) {
+    } else if (!isForeign(fn[n])) {
       end[n] = kept[n] = growing.child(kept[up], site[n], inlined[n]);
     } else {
       kept[n] = kept[up];
-      call[n] = call[up] || n;
-      end[n] = underOwn[n] ? growing.child(kept[n], site[call[n]], inlined[call[n]]) :
-        growing.child(growing.child(kept[n], OTHER_CODE_SITE, 0), site[n], 0);
+      call[n] = call[up] || (role === ROLE.machinery ? 0 : n);
+      if (!underOwn[n]) end[n] = growing.child(growing.child(kept[n], OTHER_CODE_SITE, 0), site[n], 0);
+      else end[n] = call[n] ? growing.child(kept[n], site[call[n]], inlined[call[n]]) : kept[n];
     }
   }
   const {tree, place} = growing.finish();

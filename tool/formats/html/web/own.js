@@ -1,5 +1,5 @@
 // The user's functions, each with the time that it answers for: its own, and that of the foreign code that it calls.
-import {ROLE, functions, isStateMarker, sites} from './data.js';
+import {isForeign, isStateMarker, sites} from './data.js';
 import {nodes} from './frames.js';
 import {sums} from './sums.js';
 
@@ -20,7 +20,7 @@ function eachOwnShare(visit) {
   sums.self.forEach((value, n) => {
     if (!value) return;
     const leaf = isStateMarker(nodes.fn[n]) ? nodes.parent[n] : n;
-    if (functions.role[nodes.fn[leaf]] !== ROLE.foreign || !nodes.parent[leaf]) visit(leaf, -1, value);
+    if (!isForeign(nodes.fn[leaf]) || !nodes.parent[leaf]) visit(leaf, -1, value);
     else visit(nodes.parent[leaf], nodes.fn[leaf], value);
   });
 }

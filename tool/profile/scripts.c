@@ -1,0 +1,88 @@
+/* An interpreter is a module that calls interpreted frames. What is known beyond that is CPython's names. */
+#include "profile/scripts.h"
+#include <string.h>
+
+enum { DEEPEST_WAIT = 24 };
+
+/* What a script calls by name, and the few other parts of the interpreter that a reader can do something
+ * about.
+ */
+#define BUILT_IN                                                                                                   \
+	"^(?!_?Py).*_impl$|^(builtin|time|os|posix|math|zlib|select|sock|sre|marshal|signal)_|^_io_|^list_?sort$|" \
+	"^PyList_Sort$|^gc_collect_(main|young|increment|full)$|^Py_(FinalizeEx|InitializeFromConfig)$"
+
+static const struct function *function_at(const struct profile *profile, uint32_t stack)
+{
+	return &profile->functions[profile_outer_function(
+		profile, &profile->locations[profile->stacks[stack].location])];
+}
+
+void scripts_find_machinery(struct profile *profile)
+{
+	g_autofree bool *interprets = g_new0(bool, profile->module_count + 1);
+	g_autoptr(GRegex) built_in = NULL;
+
+	for (uint32_t i = 0; i < profile->stack_count; i++) {
+		uint32_t caller = profile->stacks[i].caller;
+
+		if (caller == PROFILE_NONE || function_at(profile, i)->kind != FUNCTION_INTERPRETED ||
+		    function_at(profile, caller)->kind != FUNCTION_CODE)
+			continue;
+		interprets[function_at(profile, caller)->module] = true;
+		built_in = built_in ? built_in : g_regex_new(BUILT_IN, G_REGEX_OPTIMIZE, 0, NULL);
+	}
+	for (uint32_t i = 0; built_in && i < profile->function_count; i++) {
+		struct function *function = &profile->functions[i];
+
+		if (function->kind != FUNCTION_CODE)
+			continue;
+		if (interprets[function->module])
+			function->machinery = !g_regex_match(built_in, function->name, 0, NULL);
+		else /* the stubs of `python -X perf` say again what the frames say */
+			function->machinery = g_str_has_prefix(function->name, "py::") &&
+			                      !profile->modules[function->module].raw_path;
+	}
+}
+
+bool stack_is_in_script(const struct profile *profile, uint32_t stack)
+{
+	while (stack != PROFILE_NONE && function_at(profile, stack)->kind != FUNCTION_INTERPRETED)
+		stack = profile->stacks[stack].caller;
+	return stack != PROFILE_NONE;
+}
+
+static enum script_wait wait_in(const struct function *function)
+{
+	static const char *const pools[] = {"/queue.py", "/concurrent/futures/thread.py",
+	                                    "/multiprocessing/pool.py", "/multiprocessing/queues.py"};
+
+	if (g_str_has_suffix(function->file, "/threading.py")) {
+		if (strstr(function->name, "join (") || strstr(function->name, "_wait_for_tstate_lock (") ||
+		    g_str_has_prefix(function->name, "_shutdown ("))
+			return SCRIPT_JOINS;
+		return strstr(function->name, "wait (") ? SCRIPT_AWAITS_SIGNAL : SCRIPT_LOCKS;
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(pools); i++)
+		if (g_str_has_suffix(function->file, pools[i]))
+			return SCRIPT_AWAITS_SIGNAL;
+	return SCRIPT_LOCKS;
+}
+
+/* Each of Python's locks ends in a semaphore, which the interpreter itself waits on. */
+enum script_wait script_wait_of(const struct profile *profile, uint32_t stack)
+{
+	bool on_semaphore = false, on_queue = false;
+
+	for (int depth = 0; depth < DEEPEST_WAIT && stack != PROFILE_NONE;
+	     depth++, stack = profile->stacks[stack].caller) {
+		const struct function *function = function_at(profile, stack);
+
+		if (function->kind == FUNCTION_INTERPRETED)
+			return !on_semaphore ? SCRIPT_DOES_NOT_WAIT
+			       : on_queue    ? SCRIPT_AWAITS_SIGNAL
+			                     : wait_in(function);
+		on_semaphore |= strstr(function->name, "sem_") != NULL;
+		on_queue |= g_str_has_prefix(function->name, "_queue");
+	}
+	return SCRIPT_DOES_NOT_WAIT;
+}

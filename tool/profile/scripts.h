@@ -1,0 +1,18 @@
+/* What a profile with interpreted frames says of the interpreter, and of the waits in its scripts. */
+#ifndef SELFPROF_TOOL_SCRIPTS_H
+#define SELFPROF_TOOL_SCRIPTS_H
+
+#include "profile/profile.h"
+
+/* Sets `machinery` for each function, the user's among them: ownership clears it for those. */
+void scripts_find_machinery(struct profile *profile);
+
+bool stack_is_in_script(const struct profile *profile, uint32_t stack);
+
+/* Python builds all three on one kind of lock, so only its own frames tell them apart. */
+enum script_wait { SCRIPT_DOES_NOT_WAIT, SCRIPT_LOCKS, SCRIPT_AWAITS_SIGNAL, SCRIPT_JOINS };
+
+/* For a stack that is blocked on a futex. */
+enum script_wait script_wait_of(const struct profile *profile, uint32_t stack);
+
+#endif
