@@ -1,5 +1,5 @@
 /* Up to 3.12 the offsets are listed here. Since then the runtime begins with a table of them, and what is
- * listed is each one's place in that table. test_python_layouts.py compares both with CPython's headers. */
+ * listed is each one's place in that table. test_python.py compares both with CPython's headers. */
 #include "common/python/layout.h"
 
 #include "common/unwind/memory.h"

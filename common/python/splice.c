@@ -5,6 +5,7 @@
 #include "common/python/chain.h"
 
 #define PATH_BITS 13
+#define RECENT 64
 #define MOST_STATES 65536
 /* A search takes a system call for each thread, which one that never runs Python should seldom pay. */
 #define SEARCH_EVERY 64
@@ -13,6 +14,7 @@ struct splicer {
 	struct chains chains;
 	struct code_scratch scratch;
 	uintptr_t *stack_pointers;
+	unsigned recent[RECENT]; /* indexes of links, by a hash of their place in the code */
 };
 
 struct state_search {
@@ -157,6 +159,24 @@ static void gather(struct chains *chains, uintptr_t handle, struct python_hint *
 	chains->broken |= lacks_a_mark(chains);
 }
 
+/* Within one sample an address is one object, so a recursion is named once. */
+static enum code_verdict name_link(struct splicer *splicer, unsigned index, bool is_alive)
+{
+	struct chains *chains = &splicer->chains;
+	struct chain_link *link = &chains->links[index];
+	unsigned *recent = &splicer->recent[mix(link->point.code + link->point.instruction) % RECENT];
+	const struct chain_link *twin = &chains->links[*recent];
+
+	if (*recent > index && *recent < chains->count && twin->frame &&
+	    twin->point.code == link->point.code && twin->point.instruction == link->point.instruction &&
+	    twin->point.copy == link->point.copy) {
+		link->frame = twin->frame;
+		return CODE_IS_NAMED;
+	}
+	*recent = index;
+	return code_objects_name(chains->python, &splicer->scratch, link->point, is_alive, &link->frame);
+}
+
 /* Through the kernel, a frame takes four system calls to name. Plain loads need its code to be alive, and so
  * the frame to be a true one. That is sure if the thread stands still, its chain checks out, the frame is not
  * the innermost, and the same path has led to it before: frames lie end to end on the data stack, so whatever
@@ -173,8 +193,7 @@ static void name_links(struct splicer *splicer)
 		struct cache_entry *bucket = paths[path >> (64 - PATH_BITS)];
 		bool is_known = is_steady && cache_pair_get(bucket, path, &seen);
 		enum code_verdict verdict =
-			code_objects_name(chains->python, &splicer->scratch, link->point,
-		                          is_known && !link->is_head && !chains->cut, &link->frame);
+			name_link(splicer, link - chains->links, is_known && !link->is_head && !chains->cut);
 
 		if (verdict != CODE_IS_NAMED)
 			link->frame = 0;

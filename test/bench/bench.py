@@ -13,6 +13,7 @@ from pathlib import Path
 import assembly
 import costs
 import growth
+import interpreted
 import programs
 import reading
 from results import skip
@@ -27,6 +28,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "handler": ("Time in the handler", programs.handler),
     "syscalls": ("System calls", growth.syscalls),
     "programs": ("Whole programs", programs.programs),
+    "python": ("Python", interpreted.python),
     "assembly": ("Hand-written assembly", assembly.assembly),
     "accuracy": ("Accuracy", programs.accuracy),
     "redis": ("redis-server under load", programs.redis),

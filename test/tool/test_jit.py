@@ -1,11 +1,11 @@
 """Names for code made at run time, from perf maps, and stacks through the runtimes that write them."""
 import os
-import shutil
 import time
 from pathlib import Path
 
 import pytest
 
+import pythons
 from addresses import dump_at, resolve, stack_of
 from harness import folded, need, preload, run, selfprof, total
 
@@ -118,11 +118,9 @@ def test_stacks_are_named_and_continue_through_the_jvm(tmp_path):
 
 
 def test_stacks_are_named_and_continue_through_python(tmp_path):
-    python = next(filter(None, (shutil.which(f"python3.{minor}") for minor in range(12, 30))), None)
-    if not python or run([python, "-c",
-                          "import sysconfig; assert sysconfig.get_config_var('PY_HAVE_PERF_TRAMPOLINE')"],
-                         check=False).returncode:
-        pytest.skip("no Python 3.12 or later with -X perf is on PATH")
+    python = pythons.python("3.13")
+    if pythons.config("3.13", "PY_HAVE_PERF_TRAMPOLINE") != "1":
+        pytest.skip("this Python has no -X perf")
     (tmp_path / "app.py").write_text("import os\n"
                                      "def inner():\n    for i in range(1000000): i * i\n"
                                      "def outer():\n    for _ in range(10): inner()\n"

@@ -3,9 +3,11 @@
 #include "commands/child.h"
 #include "commands/commands.h"
 #include "commands/find_library.h"
+#include "commands/jit_flags.h"
 #include "commands/program.h"
 #include "commands/record_flags.h"
 #include "commands/record_results.h"
+#include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/settings/output.h"
 #include "symbols/elf_file.h"
@@ -22,6 +24,8 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 struct recording {
 	char **command, **environment;
 	gboolean no_report, no_page, no_source;
+	char *jit_choice;
+	jit_runtimes jit;
 	struct settings settings;
 	struct library library;
 	struct program program;
@@ -130,6 +134,7 @@ static bool show_profile(const struct recording *recording, const struct child *
 	else
 		cli_warn("nothing was recorded: %s left no dump in %s; `selfprof doctor` checks this machine",
 		         recording->command[0], folder);
+	jit_tidy(recording->jit, &results, recording->start_realtime_ns);
 	results_clear(&results);
 	return results.live;
 }
@@ -139,7 +144,9 @@ static int record(struct recording *recording)
 	struct child child;
 	int error, status;
 
-	program_inspect(&recording->program, recording->command[0]);
+	if (recording->program.path)
+		recording->environment = jit_add_flags(recording->environment, &recording->jit,
+		                                       recording->settings.log == LOG_OFF);
 	/* Sealing finds the program here, should it be replaced and then crash. It stays open until the end.
 	 */
 	if (recording->program.path)
@@ -168,6 +175,10 @@ static bool prepare(struct recording *recording, const struct flags *flags, GErr
 	recording->environment = flags_apply(flags, &recording->settings, error);
 	if (!recording->environment)
 		return false;
+	program_inspect(&recording->program, recording->command[0]);
+	if (!jit_choose(recording->jit_choice, recording->command, recording->program.path, &recording->jit,
+	                error))
+		return false;
 	recording->start_realtime_ns = clock_read(CLOCK_REALTIME);
 	folder = folder_of(recording, getpid());
 	return check_folder(folder, error) && library_find(&recording->library, error);
@@ -182,6 +193,9 @@ int record_command(int argc, char **argv)
 		{"no-page", 0, 0, G_OPTION_ARG_NONE, &recording.no_page, "do not write profile.html", NULL},
 		{"no-source", 0, 0, G_OPTION_ARG_NONE, &recording.no_source,
 	         "leave source text out of the page", NULL},
+		{"jit", 0, 0, G_OPTION_ARG_FILENAME, &recording.jit_choice,
+	         "have Node and Java name their code (default: if the command is one, or launches one)",
+	         "on|off"},
 		{0},
 	};
 	const struct cli_command command = {
@@ -192,7 +206,7 @@ int record_command(int argc, char **argv)
 			"page with a flame graph into the run's folder, which is selfprof-PROGRAM-PID unless -o names one.",
 		.options = options,
 		.epilogue =
-			"Each option with a value sets the variable of its name: --max-size is SELFPROF_MAX_SIZE.\n"
+			"Each option with a value, but --jit, sets the variable of its name: --max-size is SELFPROF_MAX_SIZE.\n"
 			"The exit status is the command's; 127 or 126 if it cannot start; 2 after a mistake in the options.",
 		.options_first = true,
 	};
@@ -205,6 +219,7 @@ int record_command(int argc, char **argv)
 	program_clear(&recording.program);
 	g_strfreev(recording.environment);
 	g_strfreev(recording.command);
+	g_free(recording.jit_choice);
 	flags_free(flags);
 	return status;
 }

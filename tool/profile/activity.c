@@ -100,8 +100,8 @@ static uint32_t refine(struct profile *profile, uint32_t index, uint32_t stack)
 	                                    "thrd_join", NULL};
 	struct activity activity = profile->activities[index];
 
-	if (activity.kind == WAIT_LOCK &&
-	    (profile_stack_ends_in(profile, stack, joins) || script_wait_of(profile, stack) == SCRIPT_JOINS))
+	if (activity.kind == WAIT_LOCK && (profile_stack_ends_in(profile, stack, joins) ||
+	                                   script_wait_of(profile, &activity, stack) == SCRIPT_JOINS))
 		activity.kind = WAIT_CHILD;
 	else if (activity.kind == WAIT_EVENT && stack_takes_lock(profile, stack))
 		activity.kind = WAIT_LOCK;

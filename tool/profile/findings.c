@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "base/readable.h"
 #include "profile/finding_rules.h"
+#include "profile/name_warnings.h"
 #include "profile/own_code.h"
 #include "profile/ownership.h"
 #include <string.h>
@@ -62,7 +63,8 @@ static void without_names(const struct rule_input *evidence, const struct findin
 		const struct tally_entry *entry = &evidence->tally->entries[i];
 		const struct location *leaf = &profile->locations[profile->stacks[entry->stack].location];
 
-		if (leaf->module == PROFILE_NONE || location_is_named(leaf) || entry->activity)
+		if (leaf->module == PROFILE_NONE || location_is_named(leaf) || entry->activity ||
+		    maker_of_unnamed_code(profile, entry->stack))
 			continue;
 		found->part_ns += entry->amount.weight;
 		weights[leaf->module] += entry->amount.weight;
@@ -74,6 +76,24 @@ static void without_names(const struct rule_input *evidence, const struct findin
 	if (found->part_ns)
 		found->detail = g_strdup_printf(", most of it in %s, whose debug symbols would name it",
 		                                profile->modules[most].name);
+}
+
+/* A JVM that was killed has written no names, whatever its flags. */
+static void in_unnamed_jit_code(const struct rule_input *evidence, const struct finding_rule *rule,
+                                struct measured *found)
+{
+	const struct profile *profile = evidence->profile;
+	bool all_exited = true;
+
+	(void)rule;
+	for (uint32_t i = 0; i < profile->process_count; i++)
+		all_exited &= profile->processes[i].ending != ENDING_ABRUPT;
+	for (size_t i = 0; i < evidence->tally->count; i++) {
+		enum jit_runtime maker = maker_of_unnamed_code(profile, evidence->tally->entries[i].stack);
+
+		if (maker == JIT_NODE || (maker == JIT_JAVA && all_exited))
+			found->part_ns += evidence->tally->entries[i].amount.weight;
+	}
 }
 
 static void without_lines(const struct rule_input *evidence, const struct finding_rule *rule,
@@ -117,6 +137,8 @@ static const struct finding_rule rules[] = {
          "-e page-faults", NULL, true},
 	{in_kernel, 0.3, "in the kernel", "the calls that lead there", "report", "--focus", KERNEL_MARKER,
          true},
+	{in_unnamed_jit_code, 0.02, "in generated code with no names", "them", "record", "--jit on", NULL,
+         false},
 	{without_names, 0.3, "in code with no names", "it under the nearest callers that have them", "report",
          "--hide", "\\+0x", false},
 	{without_lines, 0.5, "in your code that was built without -g, so it has no lines",

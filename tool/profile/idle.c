@@ -76,14 +76,23 @@ static void find_places(const struct profile *profile, uint32_t event, struct pa
 			amount_add(&threads[sample->thread].there, (struct amount){1, sample->weight});
 }
 
+static enum script_wait script_wait_at(const struct profile *profile, const struct parked *thread)
+{
+	return script_wait_of(profile, &profile->activities[thread->example->activity],
+	                      thread->example->stack);
+}
+
 static bool is_parked(const struct profile *profile, uint32_t index, const struct parked *thread)
 {
 	static const char *const mutexes[] = {"mutex", "Mutex", "lock_wait", "rwlock", NULL};
 
-	return thread->example && !thread_is_main(profile, &profile->threads[index]) &&
-	       thread->there.weight >= IDLE_SHARE * thread->life_ns &&
-	       !profile_stack_ends_in(profile, thread->example->stack, mutexes) &&
-	       script_wait_of(profile, thread->example->stack) != SCRIPT_LOCKS;
+	if (!thread->example || thread_is_main(profile, &profile->threads[index]) ||
+	    thread->there.weight < IDLE_SHARE * thread->life_ns)
+		return false;
+
+	enum script_wait in_script = script_wait_at(profile, thread);
+	return in_script ? in_script != SCRIPT_LOCKS
+	                 : !profile_stack_ends_in(profile, thread->example->stack, mutexes);
 }
 
 /* A pool that keeps being woken in read or connect is waiting for replies, which is worth knowing. */
@@ -94,7 +103,8 @@ static bool waits_for_work(const struct profile *profile, const struct parked *t
 	                                      NULL};
 	const struct activity *activity = &profile->activities[thread->example->activity];
 
-	if (profile_stack_ends_in(profile, thread->example->stack, signals))
+	if (script_wait_at(profile, thread) ||
+	    profile_stack_ends_in(profile, thread->example->stack, signals))
 		return true;
 	return pool >= SMALLEST_POOL &&
 	       (thread->there.samples <= UNWOKEN_SAMPLES || activity->kind == WAIT_SLEEP ||

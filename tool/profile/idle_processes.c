@@ -3,6 +3,7 @@
  * others, which do not rest, were at work during its life. */
 #include "profile/idle_processes.h"
 #include "base/containers.h"
+#include "profile/scripts.h"
 #include "profile/wait_words.h"
 #include <string.h>
 
@@ -57,7 +58,10 @@ static bool awaits_input(const struct profile *profile, const struct profile_sam
 	static const char *const reads[] = {"read",   "readv",           "recvfrom", "recvmsg",
 	                                    "msgrcv", "mq_timedreceive", NULL};
 	const struct activity *activity = &profile->activities[sample->activity];
+	enum script_wait in_script = script_wait_of(profile, activity, sample->stack);
 
+	if (in_script)
+		return in_script == SCRIPT_AWAITS_SIGNAL;
 	if (activity->kind == WAIT_IO)
 		return g_strv_contains(reads, activity->syscall);
 	return activity->kind == WAIT_LOCK && profile_stack_ends_in(profile, sample->stack, signals) &&

@@ -3,6 +3,7 @@
 #include "base/time_sort.h"
 #include "profile/idle.h"
 #include "profile/loading.h"
+#include "profile/scripts.h"
 #include "profile/tenures.h"
 #include "profile/wait_words.h"
 #include <inttypes.h>
@@ -86,11 +87,14 @@ static bool is_said_to_be_for_lock(struct lock_evidence *evidence, const struct 
 
 	if (verdict != INDEX_MISSING)
 		return verdict;
-	return index_map_put(
-		evidence->verdicts, key,
-		profile->activities[wait->activity].kind == WAIT_GIL ||
-			!g_str_has_prefix(profile->activities[wait->activity].syscall, "futex") ||
-			stack_sleeps_for_lock(profile, wait->stack));
+
+	const struct activity *activity = &profile->activities[wait->activity];
+	enum script_wait in_script = script_wait_of(profile, activity, wait->stack);
+	return index_map_put(evidence->verdicts, key,
+	                     in_script ? in_script == SCRIPT_LOCKS
+	                               : activity->kind == WAIT_GIL ||
+	                                         !g_str_has_prefix(activity->syscall, "futex") ||
+	                                         stack_sleeps_for_lock(profile, wait->stack));
 }
 
 /* Many files have a static `lock`. */

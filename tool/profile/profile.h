@@ -399,6 +399,9 @@ uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t locati
 /* Whether one of a stack's innermost few functions has one of `words` (NULL-terminated) in its name. */
 bool profile_stack_ends_in(const struct profile *profile, uint32_t stack, const char *const *words);
 
+/* Or in this project's overrides of it. */
+bool location_is_in_libc(const struct profile *profile, const struct location *location);
+
 /* The event `wall`, or PROFILE_NONE. */
 uint32_t profile_wall_event(const struct profile *profile);
 

@@ -247,6 +247,14 @@ bool location_is_named(const struct location *location)
 	return !location->symbols || location->symbols->quality >= SYMBOLS_NAME;
 }
 
+bool location_is_in_libc(const struct profile *profile, const struct location *location)
+{
+	const char *name = location->module == PROFILE_NONE ? "" : profile->modules[location->module].name;
+
+	return g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-2") ||
+	       g_str_has_prefix(name, "libpthread") || g_str_has_prefix(name, "libselfprof");
+}
+
 /* A place in a function that is in no module. The function's name and file have been through profile_text. */
 static uint32_t add_place(struct profile *profile, struct function function, uint32_t line)
 {

@@ -68,21 +68,43 @@ static enum script_wait wait_in(const struct function *function)
 	return SCRIPT_LOCKS;
 }
 
-/* Each of Python's locks ends in a semaphore, which the interpreter itself waits on. */
-enum script_wait script_wait_of(const struct profile *profile, uint32_t stack)
+static bool is_in(const struct profile *profile, const struct function *function, const char *prefix)
 {
-	bool on_semaphore = false, on_queue = false;
+	return function->kind == FUNCTION_CODE &&
+	       g_str_has_prefix(profile->modules[function->module].name, prefix);
+}
 
+/* The futex is Python's if nothing but libc and the interpreter lies between it and the script. That takes no
+ * names, which a stripped libc would not give. */
+enum script_wait script_wait_of(const struct profile *profile, const struct activity *activity,
+                                uint32_t stack)
+{
+	uint32_t interpreter = PROFILE_NONE;
+	bool on_queue = false;
+
+	if (activity->kind != WAIT_LOCK || !g_str_has_prefix(activity->syscall, "futex"))
+		return SCRIPT_DOES_NOT_WAIT;
 	for (int depth = 0; depth < DEEPEST_WAIT && stack != PROFILE_NONE;
 	     depth++, stack = profile->stacks[stack].caller) {
 		const struct function *function = function_at(profile, stack);
+		uint32_t caller = profile->stacks[stack].caller;
 
-		if (function->kind == FUNCTION_INTERPRETED)
-			return !on_semaphore ? SCRIPT_DOES_NOT_WAIT
-			       : on_queue    ? SCRIPT_AWAITS_SIGNAL
-			                     : wait_in(function);
-		on_semaphore |= strstr(function->name, "sem_") != NULL;
-		on_queue |= g_str_has_prefix(function->name, "_queue");
+		if (function->kind == FUNCTION_INTERPRETED) {
+			while (caller != PROFILE_NONE &&
+			       function_at(profile, caller)->kind == FUNCTION_INTERPRETED)
+				caller = profile->stacks[caller].caller;
+			if (caller != PROFILE_NONE && interpreter != PROFILE_NONE &&
+			    function_at(profile, caller)->module != interpreter)
+				break;
+			return on_queue ? SCRIPT_AWAITS_SIGNAL : wait_in(function);
+		}
+		on_queue |= g_str_has_prefix(function->name, "_queue") || is_in(profile, function, "_queue.");
+		if (is_in(profile, function, "_queue.") || is_in(profile, function, "_multiprocessing.") ||
+		    location_is_in_libc(profile, &profile->locations[profile->stacks[stack].location]))
+			continue;
+		if (interpreter != PROFILE_NONE && interpreter != function->module)
+			break;
+		interpreter = function->module;
 	}
 	return SCRIPT_DOES_NOT_WAIT;
 }

@@ -12,7 +12,7 @@ bool stack_is_in_script(const struct profile *profile, uint32_t stack);
 /* Python builds all three on one kind of lock, so only its own frames tell them apart. */
 enum script_wait { SCRIPT_DOES_NOT_WAIT, SCRIPT_LOCKS, SCRIPT_AWAITS_SIGNAL, SCRIPT_JOINS };
 
-/* For a stack that is blocked on a futex. */
-enum script_wait script_wait_of(const struct profile *profile, uint32_t stack);
+enum script_wait script_wait_of(const struct profile *profile, const struct activity *activity,
+                                uint32_t stack);
 
 #endif

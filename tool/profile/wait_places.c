@@ -29,14 +29,6 @@ struct wait_places {
 	GStringChunk *texts;
 };
 
-bool location_is_in_libc(const struct profile *profile, const struct location *location)
-{
-	const char *name = location->module == PROFILE_NONE ? "" : profile->modules[location->module].name;
-
-	return g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-2") ||
-	       g_str_has_prefix(name, "libpthread") || g_str_has_prefix(name, "libselfprof");
-}
-
 static void collect_frames(const struct profile *profile, uint32_t stack, struct wait_path *path)
 {
 	bool in_script = stack_is_in_script(profile, stack);

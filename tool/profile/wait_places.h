@@ -11,7 +11,4 @@ void wait_places_free(struct wait_places *places);
  * pointer, which lasts as long as `places`. */
 const char *wait_place(struct wait_places *places, const struct profile_sample *sample);
 
-/* Or in this project's overrides of it. */
-bool location_is_in_libc(const struct profile *profile, const struct location *location);
-
 #endif

@@ -1,6 +1,5 @@
 /* Splits names into words, in snake_case or CamelCase, so that "block" and "clock" are not "lock". */
 #include "profile/wait_words.h"
-#include "profile/scripts.h"
 #include <string.h>
 
 enum { DEEPEST_LOCK = 10 };
@@ -92,9 +91,7 @@ static enum lock_clue clue_to_taking(const struct function *function)
 
 bool stack_takes_lock(const struct profile *profile, uint32_t stack)
 {
-	enum script_wait wait = script_wait_of(profile, stack);
-
-	return wait ? wait == SCRIPT_LOCKS : waits_for_lock(profile, stack, clue_to_taking, NULL);
+	return waits_for_lock(profile, stack, clue_to_taking, NULL);
 }
 
 static enum lock_clue clue_to_futex(const struct function *function)
@@ -110,8 +107,6 @@ static enum lock_clue clue_to_futex(const struct function *function)
 
 bool stack_sleeps_for_lock(const struct profile *profile, uint32_t stack)
 {
-	enum script_wait wait = script_wait_of(profile, stack);
-
 	/* Go's is futexsleep, in one word. */
-	return wait ? wait == SCRIPT_LOCKS : waits_for_lock(profile, stack, clue_to_futex, "futex");
+	return waits_for_lock(profile, stack, clue_to_futex, "futex");
 }
