@@ -16,7 +16,7 @@
 struct chain_pass {
 	struct chains *chains;
 	const uint32_t *at;
-	struct address_range state, plain;
+	struct memory_span state, plain;
 	unsigned first;    /* of its links */
 	unsigned unplaced; /* the first whose mark is yet to come */
 	unsigned native;   /* the first native frame that may hold that mark */
@@ -34,9 +34,9 @@ static const uint8_t *read_frame(struct chain_pass *pass, uintptr_t address, siz
 {
 	struct peephole *holes = pass->chains->frames;
 
-	if (range_holds(pass->plain, address) && range_holds(pass->plain, address + size - 1))
+	if (span_holds(pass->plain, address) && span_holds(pass->plain, address + size - 1))
 		return (const uint8_t *)address;
-	if (!range_holds(holes[pass->hole].copied, address))
+	if (!span_holds(holes[pass->hole].copied, address))
 		pass->hole ^= 1;
 	return address % 8
 	               ? NULL
@@ -120,7 +120,7 @@ static bool follow_groups(struct chain_pass *pass, uintptr_t address, uintptr_t 
 {
 	const uint32_t *at = pass->at;
 
-	for (unsigned marks = 0; address && !range_holds(pass->state, address);) {
+	for (unsigned marks = 0; address && !span_holds(pass->state, address);) {
 		const uint8_t *frame = read_frame(pass, address, at[FRAME_OWNER] + 1);
 
 		if (!frame)
@@ -138,7 +138,7 @@ static bool follow_groups(struct chain_pass *pass, uintptr_t address, uintptr_t 
 				return false;
 			cframe = cframe ? read_mark(pass, cframe, CFRAME_PREVIOUS) : 0;
 			if (at[THREAD_CFRAME] &&
-			    previous != (range_holds(pass->state, cframe)
+			    previous != (span_holds(pass->state, cframe)
 			                         ? 0
 			                         : read_mark(pass, cframe, CFRAME_FRAME)))
 				return false;
@@ -170,7 +170,7 @@ static bool follow_cframes(struct chain_pass *pass, uintptr_t cframe)
 		return false;
 	pass->native = 0;
 	if (find_caller(pass, cframe) != 0)
-		return chains->count == pass->first && range_holds(pass->state, cframe);
+		return chains->count == pass->first && span_holds(pass->state, cframe);
 	chains->count = pass->unplaced = pass->first;
 	cframe = find_next_cframe(chains, cframe);
 	return follow_groups(pass, cframe ? read_mark(pass, cframe, CFRAME_FRAME) : 0, cframe);
@@ -186,7 +186,7 @@ static bool pair_with_marks(struct chain_pass *pass, uintptr_t first_cframe)
 
 	/* A greenlet begins with a mark that is in none of the interpreter's frames. */
 	for (uintptr_t cframe = first_cframe;
-	     cframe && !range_holds(pass->state, cframe) && marks <= frames + 1 &&
+	     cframe && !span_holds(pass->state, cframe) && marks <= frames + 1 &&
 	     (caller = find_caller(pass, cframe)) != NO_CALLER;
 	     cframe = read_mark(pass, cframe, CFRAME_PREVIOUS))
 		*(marks++ < frames ? &links[marks - 1].caller : &spare) = caller;
@@ -208,7 +208,7 @@ static bool pair_with_marks(struct chain_pass *pass, uintptr_t first_cframe)
  * stands still, plain loads will do beyond the first, once a mark has shown that the state is alive. */
 static bool follow_objects(struct chain_pass *pass, uintptr_t address, uintptr_t cframe)
 {
-	bool is_alive = !pass->chains->walk->other_thread && range_holds(pass->plain, cframe);
+	bool is_alive = !pass->chains->walk->other_thread && span_holds(pass->plain, cframe);
 
 	while (address) {
 		const uint8_t *frame = is_alive && pass->chains->count > pass->first
@@ -233,7 +233,7 @@ void chain_follow(struct chains *chains, uintptr_t state, const uint8_t *fields)
 	uintptr_t frame = at[THREAD_FRAME] ? word_at(fields, at[THREAD_FRAME]) : 0;
 
 	if (sp >= walk->stack.low && sp < walk->stack.high)
-		pass.plain = (struct address_range){sp, walk->stack.high - sp};
+		pass.plain = (struct memory_span){sp, walk->stack.high - sp};
 	peephole_clear(&chains->frames[0]);
 	peephole_clear(&chains->frames[1]);
 	bool is_sound = !at[FRAME_OWNER]    ? follow_objects(&pass, frame, cframe)

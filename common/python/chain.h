@@ -34,12 +34,12 @@ void chain_follow(struct chains *chains, uintptr_t state, const uint8_t *fields)
 /* Whether a native frame is surely one of the evaluator. */
 static inline bool chains_evaluate_at(const struct chains *chains, unsigned index)
 {
-	return range_holds(chains->python->evaluator, walk_frame_address(chains->walk->frames[index]));
+	return span_holds(chains->python->evaluator, walk_frame_address(chains->walk->frames[index]));
 }
 
 static inline bool chains_interpret_at(const struct chains *chains, unsigned index)
 {
-	return range_holds(chains->python->module, walk_frame_address(chains->walk->frames[index]));
+	return span_holds(chains->python->module, walk_frame_address(chains->walk->frames[index]));
 }
 
 #endif

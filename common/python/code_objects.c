@@ -211,7 +211,7 @@ enum code_verdict code_objects_name(const struct python *python, struct code_scr
 		return CODE_IS_BAD;
 	/* What 3.13 puts between a class's call and its __init__. */
 	if (word_at(code, at[CODE_NAME]) == word_at(code, at[CODE_FILE]) &&
-	    range_holds(python->module, point.code))
+	    span_holds(python->module, point.code))
 		return CODE_IS_HIDDEN;
 	if (!find_instruction(&reader, &scratch->lines, code, point, &facts.instruction) ||
 	    !read_string(&reader, &scratch->name, word_at(code, at[CODE_NAME]), FUNCTION_NAME_MAX,

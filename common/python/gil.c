@@ -11,7 +11,7 @@
 #define LONGEST_INTERVAL_US (UINT64_C(1) << 40)
 
 struct interpreter_query {
-	struct address_range wanted; /* where one must begin */
+	struct memory_span wanted; /* where one must begin */
 	bool found;
 };
 
@@ -19,7 +19,7 @@ static bool match_interpreter(uintptr_t interpreter, void *context)
 {
 	struct interpreter_query *query = context;
 
-	query->found = range_holds(query->wanted, interpreter);
+	query->found = span_holds(query->wanted, interpreter);
 	return !query->found;
 }
 
@@ -46,7 +46,7 @@ uintptr_t gil_around(const struct python *python, uintptr_t futex)
 	size_t reach = python->at[INTERPRETER_SIZE];
 	uintptr_t nearest = (futex & ~(uintptr_t)7) - sizeof(struct gil_words);
 
-	if (!range_holds(python->runtime, futex) &&
+	if (!span_holds(python->runtime, futex) &&
 	    !(reach && has_interpreter_in(python, futex - reach, reach)))
 		return 0;
 	if (nearest - last < WAITED_SIZE)

@@ -40,11 +40,11 @@ enum python_field {
 	PYTHON_FIELDS
 };
 
-struct address_range {
+struct memory_span {
 	uintptr_t start, size;
 };
 
-static inline bool range_holds(struct address_range range, uintptr_t address)
+static inline bool span_holds(struct memory_span range, uintptr_t address)
 {
 	return address - range.start < range.size;
 }
@@ -53,8 +53,8 @@ struct python {
 	unsigned major, minor; /* 0 and 0 for one that is too old to say */
 	bool free_threaded;
 	uint32_t at[PYTHON_FIELDS];
-	struct address_range module, runtime;
-	struct address_range evaluator; /* without the parts that a compiler has moved away */
+	struct memory_span module, runtime;
+	struct memory_span evaluator; /* without the parts that a compiler has moved away */
 	uintptr_t code_type, string_type, bytes_type;
 };
 

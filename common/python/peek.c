@@ -8,14 +8,14 @@ const uint8_t *peek(struct peephole *hole, uintptr_t address, size_t size, size_
 {
 	uintptr_t end = address + size;
 
-	if (!range_holds(hole->copied, address) || end - hole->copied.start > hole->copied.size) {
+	if (!span_holds(hole->copied, address) || end - hole->copied.start > hole->copied.size) {
 		uintptr_t start = address - least(before, address % SMALLEST_PAGE);
 
 		end += least(after, round_up(end, SMALLEST_PAGE) - end);
 		peephole_clear(hole);
 		if (!memory_copy(hole->bytes, start, end - start))
 			return NULL;
-		hole->copied = (struct address_range){start, end - start};
+		hole->copied = (struct memory_span){start, end - start};
 	}
 	return hole->bytes + (address - hole->copied.start);
 }

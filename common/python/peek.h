@@ -8,7 +8,7 @@
 #define PEEK_MOST 2048
 
 struct peephole {
-	struct address_range copied;
+	struct memory_span copied;
 	uint8_t bytes[PEEK_MOST];
 };
 
