@@ -31,7 +31,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c'))
 
 .PHONY: all clean FORCE
 .DELETE_ON_ERROR:
-all: $(BUILD)/libselfprof.so $(BUILD)/selfprof
+all: $(BUILD)/libselfprof.so $(BUILD)/libselfprof-node.so $(BUILD)/selfprof
 
 include mk/library.mk mk/tool.mk
 include $(filter-out mk/deps.mk mk/library.mk mk/tool.mk,$(sort $(wildcard mk/*.mk)))

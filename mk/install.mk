@@ -32,6 +32,7 @@ install: all man
 	$(check_tilde)
 	$(INSTALL) -D -m 755 $(BUILD)/selfprof '$(DESTDIR)$(BINDIR)/selfprof'
 	$(INSTALL) -D -m 644 $(BUILD)/libselfprof.so '$(DESTDIR)$(LIBDIR)/$(LIBRARY_FILE)'
+	$(INSTALL) -D -m 644 $(BUILD)/libselfprof-node.so '$(DESTDIR)$(LIBDIR)/libselfprof-node.so'
 	ln -sf $(LIBRARY_FILE) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libselfprof.so'
 	$(INSTALL) -D -m 644 include/selfprof.h '$(DESTDIR)$(INCLUDEDIR)/selfprof.h'
@@ -50,7 +51,7 @@ install: all man
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/selfprof' '$(DESTDIR)$(INCLUDEDIR)/selfprof.h' \
 		'$(DESTDIR)$(PKGCONFIGDIR)/selfprof.pc' '$(DESTDIR)$(COMPLETIONDIR)/selfprof' \
-		$(foreach file,$(LIBRARY_FILE) $(SONAME) libselfprof.so,'$(DESTDIR)$(LIBDIR)/$(file)') \
+		$(foreach file,$(LIBRARY_FILE) $(SONAME) libselfprof.so libselfprof-node.so,'$(DESTDIR)$(LIBDIR)/$(file)') \
 		'$(DESTDIR)$(MANDIR)'/man1/selfprof.1 '$(DESTDIR)$(MANDIR)'/man[17]/selfprof-*.[17] \
 		'$(DESTDIR)$(MANDIR)'/man3/libselfprof.3
 	for file in $(HEADERS:include/%=%); do rm -f '$(DESTDIR)$(INCLUDEDIR)'/$$file; done

@@ -39,3 +39,7 @@ $(BUILD)/obj/common.a: $(filter-out %/strings.o,$(filter $(BUILD)/obj/common/%,$
 $(BUILD)/obj/event-api.a: $(filter $(BUILD)/obj/preload/api/event/%,$(LIB_OBJECTS))
 	rm -f $@
 	$(AR) rcs $@ $^
+
+$(BUILD)/libselfprof-node.so: shims/node_log.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -U_FILE_OFFSET_BITS $(LDFLAGS) -shared -Wl,-z,defs,--as-needed -o $@ $< -ldl

@@ -1,6 +1,6 @@
 # `make lint` checks all the code in the tree; `make format` rewrites the C.
 
-CODE_FOLDERS := $(wildcard common examples include packaging preload scripts test tool)
+CODE_FOLDERS := $(wildcard common examples include packaging preload scripts shims test tool)
 code_named = $(sort $(shell find $(CODE_FOLDERS) -name '$(1)'))
 C_HEADERS := $(call code_named,*.h)
 C_SOURCES := $(call code_named,*.c)

@@ -4,6 +4,7 @@
 
 #define NO_CALLER UINT32_MAX
 #define OWNED_BY_THREAD 0
+#define OWNED_BY_GENERATOR 1
 #define OWNED_BY_EVALUATOR 3 /* or more */
 /* Since 3.14, the low bits of a frame's code say how it is counted. */
 #define REFERENCE_TAG 3
@@ -11,6 +12,13 @@
 #define CALLERS_READ 1536
 /* A thread state has a mark of its own, and in 3.15 a frame, that stands for no call. */
 #define STATE_SIZE 2048
+
+/* A generator that runs is linked into the thread's stack of exceptions. That link lies this far before its
+ * frame; in 3.10, this far into the generator, which the frame names. */
+#define RUNNING_LINK_BEFORE 24
+#define OLD_RUNNING_LINK 80
+#define OLD_FRAME_GENERATOR 88
+#define OLD_FRAME_STACK_DEPTH 80 /* negative while it runs, unless it is being traced */
 
 /* One pass along a chain. */
 struct chain_pass {
@@ -43,11 +51,16 @@ static const uint8_t *read_frame(struct chain_pass *pass, uintptr_t address, siz
 	               : peek(&holes[pass->hole], address, size, pass->at[FRAME_OWNER] ? CALLERS_READ : 0, 0);
 }
 
-static uintptr_t read_mark(struct chain_pass *pass, uintptr_t cframe, enum python_field field)
+static uintptr_t read_word(struct chain_pass *pass, uintptr_t address)
 {
-	const uint8_t *word = read_frame(pass, cframe + pass->at[field], 8);
+	const uint8_t *word = read_frame(pass, address, 8);
 
 	return word ? word_at(word, 0) : 0;
+}
+
+static uintptr_t read_mark(struct chain_pass *pass, uintptr_t cframe, enum python_field field)
+{
+	return read_word(pass, cframe + pass->at[field]);
 }
 
 /* A mark may lie beyond a walk that ended early, or on another stack than that of a coroutine. */
@@ -86,14 +99,28 @@ static bool place_at_mark(struct chain_pass *pass, uintptr_t mark)
 	return caller != NO_CALLER;
 }
 
-/* For frames whose mark was never reached. */
+/* For frames whose mark was never reached. A whole stack has nothing beyond its entry. */
 static void place_at_next_evaluator(struct chain_pass *pass)
 {
+	struct chains *chains = pass->chains;
 	unsigned index = pass->native;
 
-	while (index < pass->chains->walk->count && !chains_evaluate_at(pass->chains, index))
+	while (index < chains->walk->count && !chains_evaluate_at(chains, index))
 		index++;
+	if (index == chains->walk->count && chains->walk->end == SELFPROF_WALK_WHOLE && !chains->cut)
+		chains->count = pass->unplaced;
 	place(pass, index);
+}
+
+/* An exception that is thrown into a chain of generators or coroutines runs only the innermost. The others
+ * are linked as its callers with no evaluator of their own, so they go just outside its. Until it runs they
+ * are left out. This is about the last link. */
+static void place_bystander(struct chain_pass *pass)
+{
+	if (pass->chains->count - 1 == pass->first)
+		pass->chains->count--;
+	else if (pass->chains->count - 1 == pass->unplaced)
+		place(pass, pass->native);
 }
 
 static bool add_link(struct chain_pass *pass, uintptr_t address, const uint8_t *frame)
@@ -120,20 +147,21 @@ static bool follow_groups(struct chain_pass *pass, uintptr_t address, uintptr_t 
 {
 	const uint32_t *at = pass->at;
 
-	for (unsigned marks = 0; address && !span_holds(pass->state, address);) {
+	for (unsigned steps = 0; address && !span_holds(pass->state, address); steps++) {
 		const uint8_t *frame = read_frame(pass, address, at[FRAME_OWNER] + 1);
 
-		if (!frame)
+		/* Marks and bystanders take no link, and could go round for ever too. */
+		if (!frame || steps > 3 * pass->chains->walk->capacity)
 			return false;
 		uintptr_t previous = word_at(frame, at[FRAME_PREVIOUS]);
-		bool is_mark = frame[at[FRAME_OWNER]] >= OWNED_BY_EVALUATOR;
+		unsigned owner = frame[at[FRAME_OWNER]];
+		bool is_mark = owner >= OWNED_BY_EVALUATOR,
+		     is_entry = at[FRAME_IS_ENTRY] && frame[at[FRAME_IS_ENTRY]];
 		if (!is_mark && !add_link(pass, address, frame))
 			return false;
-		if (is_mark || (at[FRAME_IS_ENTRY] && frame[at[FRAME_IS_ENTRY]])) {
-			if (++marks > pass->chains->walk->capacity) {
-				pass->chains->cut = true;
-				return false;
-			}
+		if (owner == OWNED_BY_GENERATOR && !read_word(pass, address - RUNNING_LINK_BEFORE)) {
+			place_bystander(pass);
+		} else if (is_mark || is_entry) {
 			if (!place_at_mark(pass, is_mark ? address : cframe))
 				return false;
 			cframe = cframe ? read_mark(pass, cframe, CFRAME_PREVIOUS) : 0;
@@ -176,50 +204,69 @@ static bool follow_cframes(struct chain_pass *pass, uintptr_t cframe)
 	return follow_groups(pass, cframe ? read_mark(pass, cframe, CFRAME_FRAME) : 0, cframe);
 }
 
-/* In 3.10 each frame has a call of the evaluator to itself, and the two are linked a few instructions apart.
- */
-static bool pair_with_marks(struct chain_pass *pass, uintptr_t first_cframe)
+/* A greenlet begins with a cframe that is in none of the interpreter's frames. */
+static unsigned find_old_marks(struct chain_pass *pass, uintptr_t cframe)
+{
+	unsigned *callers = pass->chains->callers, count = 0;
+
+	for (; cframe && !span_holds(pass->state, cframe) && count < pass->chains->walk->capacity &&
+	       (callers[count] = find_caller(pass, cframe)) != NO_CALLER;
+	     cframe = read_mark(pass, cframe, CFRAME_PREVIOUS))
+		count++;
+	return count;
+}
+
+/* In 3.10 each frame that runs has a call of the evaluator to itself. The two are linked a few instructions
+ * apart, so the innermost of either may be alone. Links that do not run come with no caller. */
+static bool pair_with_marks(struct chain_pass *pass, uintptr_t cframe, unsigned running)
 {
 	struct chains *chains = pass->chains;
-	struct chain_link *links = chains->links + pass->first;
-	unsigned frames = chains->count - pass->first, marks = 0, spare = 0, caller;
+	unsigned marks = find_old_marks(pass, cframe), end = chains->count;
+	unsigned mark = !chains->cut && marks == running + 1,
+		 from = pass->first + (!chains->cut && marks + 1 == running);
 
-	/* A greenlet begins with a mark that is in none of the interpreter's frames. */
-	for (uintptr_t cframe = first_cframe;
-	     cframe && !span_holds(pass->state, cframe) && marks <= frames + 1 &&
-	     (caller = find_caller(pass, cframe)) != NO_CALLER;
-	     cframe = read_mark(pass, cframe, CFRAME_PREVIOUS))
-		*(marks++ < frames ? &links[marks - 1].caller : &spare) = caller;
-	pass->unplaced = pass->first + least(marks, frames);
-	if (chains->cut || marks == frames)
-		return true;
-	if (marks == frames + 1) {
-		for (unsigned i = 0; i < frames; i++)
-			links[i].caller = i + 1 < frames ? links[i + 1].caller : spare;
-	} else if (marks + 1 == frames) {
-		for (unsigned i = 0; i < marks; i++)
-			links[i].point = links[i + 1].point;
-		chains->count--;
+	pass->native = 0;
+	for (chains->count = pass->first; from < end; from++) {
+		bool runs = chains->links[from].caller != NO_CALLER;
+
+		chains->links[chains->count] = chains->links[from];
+		chains->links[chains->count].is_head = chains->count == pass->first;
+		chains->count++;
+		if (!runs) {
+			place_bystander(pass);
+		} else if (mark < marks) {
+			place(pass, chains->callers[mark]);
+			pass->native = least(chains->callers[mark++] + 1, chains->walk->count);
+		}
 	}
-	return marks == frames + 1 || marks + 1 == frames;
+	return marks + 1 - running <= 2;
 }
 
 /* A frame of 3.10 is whole before it is linked, and holds a reference to its caller. So on a thread that
  * stands still, plain loads will do beyond the first, once a mark has shown that the state is alive. */
 static bool follow_objects(struct chain_pass *pass, uintptr_t address, uintptr_t cframe)
 {
-	bool is_alive = !pass->chains->walk->other_thread && span_holds(pass->plain, cframe);
+	struct chains *chains = pass->chains;
+	bool is_alive = !chains->walk->other_thread && span_holds(pass->plain, cframe);
+	unsigned running = 0;
 
 	while (address) {
-		const uint8_t *frame = is_alive && pass->chains->count > pass->first
+		const uint8_t *frame = is_alive && chains->count > pass->first
 		                               ? (const uint8_t *)address
 		                               : read_frame(pass, address, pass->at[FRAME_INSTRUCTION] + 8);
 
 		if (!frame || !add_link(pass, address, frame))
 			break;
 		address = word_at(frame, pass->at[FRAME_PREVIOUS]);
+
+		uintptr_t generator =
+			int_at(frame, OLD_FRAME_STACK_DEPTH) < 0 ? 0 : word_at(frame, OLD_FRAME_GENERATOR);
+		if (generator && !read_word(pass, generator + OLD_RUNNING_LINK))
+			chains->links[chains->count - 1].caller = NO_CALLER;
+		else
+			running++;
 	}
-	return pair_with_marks(pass, cframe) && !address;
+	return pair_with_marks(pass, cframe, running) && !address;
 }
 
 void chain_follow(struct chains *chains, uintptr_t state, const uint8_t *fields)

@@ -18,7 +18,8 @@ struct chain_link {
 struct chains {
 	const struct python *python;
 	const struct walk *walk;  /* with stack pointers */
-	struct chain_link *links; /* this and the next have the walk's capacity */
+	struct chain_link *links; /* this and the next two have the walk's capacity */
+	unsigned *callers;        /* room for those of 3.10's marks */
 	bool *has_mark;           /* for each native frame */
 	unsigned count;
 	bool broken, cut;

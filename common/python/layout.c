@@ -63,6 +63,7 @@ static bool read_version(struct python *python, const struct dynamic *object)
 		version = dynamic_find(object, "Py_NewRef") ? 0x030a00f0 : 0;
 	python->major = version >> 24 & 0xff;
 	python->minor = version >> 16 & 0xff;
+	python->frees_linked_code = version >> 8 == 0x030b00;
 	return python->major == 3 && python->minor >= PYTHON_OLDEST && python->minor <= PYTHON_NEWEST &&
 	       (version >> 4 & 0xf) >= RELEASE_CANDIDATE;
 }

@@ -52,6 +52,7 @@ static inline bool span_holds(struct memory_span range, uintptr_t address)
 struct python {
 	unsigned major, minor; /* 0 and 0 for one that is too old to say */
 	bool free_threaded;
+	bool frees_linked_code; /* 3.11.0 clears a frame that returns, and only then unlinks it */
 	uint32_t at[PYTHON_FIELDS];
 	struct memory_span module, runtime;
 	struct memory_span evaluator; /* without the parts that a compiler has moved away */

@@ -19,8 +19,9 @@ struct splicer {
 
 struct state_search {
 	struct chains *chains;
-	uintptr_t handle, found;
-	unsigned interpreters;
+	uintptr_t handle;
+	uintptr_t found[HINTED_STATES];
+	unsigned count;
 };
 
 /* The paths from the outermost frame that have checked out before. */
@@ -36,13 +37,15 @@ bool splice_start(void)
 struct splicer *splicer_new(unsigned capacity)
 {
 	struct splicer *splicer = sys_map_zeros_apart(
-		sizeof *splicer + capacity * (sizeof(uintptr_t) + sizeof(struct chain_link) + sizeof(bool)));
+		sizeof *splicer +
+		capacity * (sizeof(uintptr_t) + sizeof(struct chain_link) + sizeof(unsigned) + sizeof(bool)));
 
 	if (!splicer)
 		return NULL;
 	splicer->stack_pointers = (uintptr_t *)(splicer + 1);
 	splicer->chains.links = (struct chain_link *)(splicer->stack_pointers + capacity);
-	splicer->chains.has_mark = (bool *)(splicer->chains.links + capacity);
+	splicer->chains.callers = (unsigned *)(splicer->chains.links + capacity);
+	splicer->chains.has_mark = (bool *)(splicer->chains.callers + capacity);
 	return splicer;
 }
 
@@ -89,8 +92,8 @@ static uintptr_t try_state(struct state_search *search, uintptr_t state)
 		return 0;
 	if (word_at(fields, at[THREAD_HANDLE]) == search->handle)
 		chain_follow(chains, state, fields);
-	if (chains->count > before)
-		search->found = state;
+	if (chains->count > before && search->count < HINTED_STATES)
+		search->found[search->count++] = state;
 	return chains->count > before ? 0 : word_at(fields, at[THREAD_NEXT]);
 }
 
@@ -99,7 +102,6 @@ static bool search_interpreter(uintptr_t interpreter, void *context)
 	struct state_search *search = context;
 	uintptr_t state = peek_word(interpreter + search->chains->python->at[INTERPRETER_THREADS]);
 
-	search->interpreters++;
 	for (int i = 0; state && i < MOST_STATES; i++)
 		state = try_state(search, state);
 	return true;
@@ -126,37 +128,50 @@ static bool passes_interpreter(const struct chains *chains)
 	return false;
 }
 
-/* A call of the evaluator inside the innermost mark is either just beginning, or another interpreter's. */
-static bool has_unmarked_call(const struct chains *chains)
+/* A call of the evaluator inside the innermost mark is just beginning, unless it can be another
+ * interpreter's. */
+static bool may_be_in_other_interpreter(const struct chains *chains)
 {
+	const struct python *python = chains->python;
+
 	for (unsigned i = 0; i < chains->walk->count && !chains->has_mark[i]; i++)
 		if (chains_evaluate_at(chains, i))
-			return true;
+			return peek_word(peek_word(python->runtime.start + python->at[RUNTIME_INTERPRETERS]) +
+			                 python->at[INTERPRETER_NEXT]) != 0;
 	return false;
+}
+
+static void settle(struct chains *chains)
+{
+	sort_by_caller(chains);
+	chains->broken |= lacks_a_mark(chains);
 }
 
 static void gather(struct chains *chains, uintptr_t handle, struct python_hint *hint)
 {
 	struct state_search search = {chains, .handle = handle};
-	uintptr_t state = load_relaxed(hint->state);
 	bool is_inside = passes_interpreter(chains);
 
 	start_afresh(chains);
-	if (!is_inside && chains->walk->end == SELFPROF_WALK_WHOLE && !state)
-		return;
-	if (state)
-		try_state(&search, state);
-	chains->broken |= lacks_a_mark(chains);
-	if (search.found && !chains->broken && !has_unmarked_call(chains))
+	for (int i = 0; i < HINTED_STATES; i++) {
+		uintptr_t state = load_relaxed(hint->states[i]);
+
+		if (state && (!search.count || state != search.found[0]))
+			try_state(&search, state);
+	}
+	if (search.count)
+		settle(chains);
+	if (search.count && !chains->broken && !may_be_in_other_interpreter(chains))
 		return;
 	start_afresh(chains);
-	if (!is_inside && add_atomic(hint->refused, 1) % SEARCH_EVERY != 1)
+	if (!is_inside &&
+	    (chains->walk->end == SELFPROF_WALK_WHOLE || add_atomic(hint->refused, 1) % SEARCH_EVERY != 1))
 		return;
-	search.found = 0;
+	search = (struct state_search){chains, .handle = handle};
 	python_visit_interpreters(chains->python, search_interpreter, &search);
-	store_relaxed(hint->state, search.interpreters == 1 ? search.found : 0);
-	sort_by_caller(chains);
-	chains->broken |= lacks_a_mark(chains);
+	for (int i = 0; i < HINTED_STATES; i++)
+		store_relaxed(hint->states[i], search.found[i]);
+	settle(chains);
 }
 
 /* Within one sample an address is one object, so a recursion is named once. */
@@ -187,7 +202,8 @@ static void name_links(struct splicer *splicer)
 	uint64_t path = 0, seen;
 
 	for (struct chain_link *link = chains->links + chains->count; link-- > chains->links;) {
-		bool is_steady = !chains->broken && !chains->walk->other_thread;
+		bool is_steady =
+			!chains->broken && !chains->walk->other_thread && !chains->python->frees_linked_code;
 
 		path = mix(mix(path ^ link->point.code) ^ link->address);
 		struct cache_entry *bucket = paths[path >> (64 - PATH_BITS)];

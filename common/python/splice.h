@@ -6,9 +6,12 @@
 #include "common/python/layout.h"
 #include "common/unwind/walk.h"
 
+/* A thread has one in each interpreter that it has entered. */
+#define HINTED_STATES 2
+
 /* What was found for a thread before, zeroed at first. Any of it may be stale, and is checked. */
 struct python_hint {
-	uintptr_t state; /* 0 unless the process had just one interpreter */
+	uintptr_t states[HINTED_STATES];
 	unsigned
 		refused; /* searches that were not made, for stacks that may have nothing to do with Python */
 };

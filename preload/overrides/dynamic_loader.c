@@ -1,5 +1,6 @@
 /* The dynamic loader's calls. dlopen is left alone: it searches the RUNPATH of whoever calls it. */
 #include "capture/profiler.h"
+#include "common/base/text.h"
 #include "common/unwind/loaded.h"
 #include "overrides/override.h"
 
@@ -21,9 +22,10 @@ struct visitor {
 static int visit_others(struct dl_phdr_info *object, size_t size, void *context)
 {
 	const struct visitor *visitor = context;
+	bool is_ours = object->dlpi_addr == dynamic_self()->l_addr ||
+	               text_after(text_base_name(object->dlpi_name), "libselfprof-");
 
-	return object->dlpi_addr == dynamic_self()->l_addr ? 0
-	                                                   : visitor->visit(object, size, visitor->context);
+	return is_ours ? 0 : visitor->visit(object, size, visitor->context);
 }
 
 /* AddressSanitizer ends the program unless it comes first in this list, for fear that another library has

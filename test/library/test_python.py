@@ -107,6 +107,22 @@ def test_waiting_for_the_gil_is_its_own_kind_and_its_holder_is_shown(version, tm
 
 
 @each_python
+def test_coroutines_that_an_exception_passes_through_stand_in_order(version, tmp_path):
+    record_script(version, tmp_path, "scenes.py", "thrown")
+    stacks = folded(tmp_path)
+    # The task is native code, which the event loop calls and which calls the coroutines.
+    order = (rf"^_start;.*_run \(events.py\){NATIVE}+;[^;]*main \([^;]*;[^;]*handler \([^;]*"
+             rf"{NATIVE}+;[^;]*fetch \(")
+    assert share(stacks, order + ".*spin", r";spin \(") > 0.99
+
+
+@pytest.mark.parametrize("version", ["3.11.0", SYSTEM, "3.10", "3.12", "3.14"])
+def test_code_that_dies_as_its_function_returns_harms_nothing(version, tmp_path):
+    record_script(version, tmp_path, "scenes.py", "dying_code")
+    assert milliseconds(folded(tmp_path), r"spin \(scenes.py\)") == between(150)
+
+
+@each_python
 def test_forked_and_spawned_children_have_their_frames(version, tmp_path):
     record_script(version, tmp_path, "scenes.py", "children")
     stacks = folded("--frames", "script", tmp_path)

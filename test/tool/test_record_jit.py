@@ -29,6 +29,12 @@ def record(folder, *words, **options):
     return selfprof("record", "-o", "run", "--no-page", *words, cwd=folder, **options)
 
 
+def need_java_with_maps():
+    if run([need("java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:-DumpPerfMapAtExit", "-version"],
+           check=False).returncode:
+        pytest.skip("this JVM writes no perf map")
+
+
 def named_share(folder, pattern):
     stacks = folded(folder / "run")
     return total(stacks, pattern + r"[^;]*(;\[kernel\])?$") / total(stacks)
@@ -46,9 +52,7 @@ def test_node_has_its_names_sealed_in_and_leaves_no_file(tmp_path):
 
 def test_java_has_its_names_sealed_in_and_leaves_no_file(tmp_path):
     (tmp_path / "App.java").write_text(APP_JAVA)
-    if run([need("java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:-DumpPerfMapAtExit", "-version"],
-           check=False).returncode:
-        pytest.skip("this JVM writes no perf map")
+    need_java_with_maps()
     run([need("javac"), "App.java"], cwd=tmp_path)
     done = record(tmp_path, need("java"), "App")
     assert done.stderr.count("to JAVA_TOOL_OPTIONS") == 1 and "NODE" not in done.stderr
@@ -64,6 +68,24 @@ def test_node_under_npm_has_its_names_and_leaves_no_file(tmp_path):
     record(tmp_path, need("npm"), "--offline", "--no-update-notifier", "--logs-max=0", "start",
            env={"HOME": tmp_path})
     assert total(folded(tmp_path / "run"), r"fib [^;]*app\.js") and not list(tmp_path.rglob("*.log"))
+
+
+def test_node_sees_no_log_and_prints_none_where_its_folder_takes_no_files(tmp_path):
+    script = """const {Worker} = require("worker_threads");
+                console.log(fs.readdirSync(".").join());
+                process.chdir("/proc"); new Worker("", {eval: true});"""
+    assert record(tmp_path, need("node"), "-e", script).stdout == "run\n"
+
+
+def test_a_log_that_the_user_asked_for_is_written(tmp_path):
+    record(tmp_path, need("node"), "--prof", "-e", "0")
+    assert "profiler,begin" in next(tmp_path.glob("isolate-*-v8.log")).read_text().replace('"', "")
+
+
+def test_java_still_refuses_a_misspelt_flag_of_the_users(tmp_path):
+    need_java_with_maps()
+    done = record(tmp_path, need("java"), "-XX:+UseZGCC", "-version", check=False)
+    assert done.returncode == 1 and "Unrecognized VM option 'UseZGCC'" in done.stderr
 
 
 def test_a_map_that_the_user_asked_for_stays(tmp_path):
@@ -104,3 +126,10 @@ def test_flags_are_added_for_a_launcher_before_the_users_own(tmp_path, words, sc
 def test_a_bad_choice_is_refused(tmp_path):
     done = record(tmp_path, "--jit", "maybe", "true", check=False)
     assert done.returncode == 2 and "try on, off or auto" in done.stderr
+
+
+def test_a_child_with_address_sanitizer_still_starts(tmp_path):
+    (tmp_path / "empty.c").write_text("int main(void) { return 0; }")
+    if run(["gcc", "-fsanitize=address", "empty.c"], cwd=tmp_path, check=False).returncode:
+        pytest.skip("gcc has no AddressSanitizer")
+    record(tmp_path, "--jit", "on", "./a.out", env={"ASAN_OPTIONS": "detect_leaks=0"})

@@ -1,4 +1,5 @@
 """How the views show interpreted frames: whose they are, and what of the interpreter is left out."""
+import json
 import re
 
 import pytest
@@ -57,3 +58,21 @@ def test_libraries_beside_pythons_own_are_foreign_wherever_the_environment_is(tm
     stacks = folded("--frames", "mine", tmp_path)
     assert total(stacks, r"^squeeze \(mixed.py\);zlib_compress")
     assert not total(stacks, "squeeze.*;.*;.*deflate")
+
+
+def test_functions_of_one_name_in_files_of_one_name_are_told_apart(tmp_path):
+    for package in "reader", "writer":
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "utils.py").write_text("def load():\n for _ in range(3_000_000): pass\n")
+    script = "import reader.utils, writer.utils; reader.utils.load(); writer.utils.load()"
+    run([python(SYSTEM), "-Bc", script], env=preload(tmp_path / "run"), cwd=tmp_path)
+    report = selfprof("report", tmp_path / "run").stdout
+    assert "load (reader/utils.py)" in report and "load (writer/utils.py)" in report
+    assert "writer" not in selfprof("annotate", "load (reader/utils.py)", tmp_path / "run").stdout
+
+
+def test_a_diff_is_of_the_scripts_functions(mixed, tmp_path):
+    record_script(SYSTEM, tmp_path, "scenes.py", "spin")
+    rows = json.loads(selfprof("diff", "--json", mixed, tmp_path).stdout)["functions"]
+    row = next(row for row in rows if row["name"] == "f (mixed.py)")
+    assert row["self"]["before"] > 0.95 * row["total"]["before"]

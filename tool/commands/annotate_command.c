@@ -23,9 +23,11 @@ struct annotate_options {
 enum match { MATCH_EXACT, MATCH_UNQUALIFIED, MATCH_PART, MATCH_NONE };
 
 /* Its name is followed by its file's, as in "Parser.run (parse.py)". */
-static enum match match_of_interpreted(const char *name, const char *wanted)
+static enum match match_of_interpreted(const struct function *function, const char *wanted)
 {
-	if (strcmp(name, wanted) == 0)
+	const char *name = function->name;
+
+	if (strcmp(name, wanted) == 0 || strcmp(function->label, wanted) == 0)
 		return MATCH_EXACT;
 	for (const char *at = name; (at = strstr(at, wanted)); at++)
 		if ((at == name || at[-1] == '.') && g_str_has_prefix(at + strlen(wanted), " ("))
@@ -38,7 +40,7 @@ static enum match match_of(const struct function *function, const char *wanted)
 	size_t length = strlen(wanted);
 
 	if (function->kind == FUNCTION_INTERPRETED)
-		return match_of_interpreted(function->name, wanted);
+		return match_of_interpreted(function, wanted);
 	if (function->kind != FUNCTION_CODE)
 		return MATCH_NONE;
 	if (strcmp(function->name, wanted) == 0 || strcmp(function->linkage, wanted) == 0)

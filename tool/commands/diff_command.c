@@ -192,7 +192,7 @@ static bool run_diff(struct diff *diff, const struct diff_request *request, char
 int diff_command(int argc, char **argv)
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
-	struct diff_request request = {.limit = USUAL_ROWS};
+	struct diff_request request = {.input.for_diff = true, .limit = USUAL_ROWS};
 	const GOptionEntry options[] = {
 		{"fail-above", 0, 0, text, &request.gate_text,
 	         "exit with 1 if the total, or what --focus keeps, grew by more than this beyond noise",

@@ -84,12 +84,32 @@ char **library_preload(const struct library *library, char **environment)
 	return g_environ_setenv(environment, "LD_PRELOAD", list->str, TRUE);
 }
 
+bool library_preload_beside(const struct library *library, const char *name, char ***environment)
+{
+	g_autofree char *folder = g_path_get_dirname(library->path);
+	g_autofree char *named_folder = g_path_get_dirname(library->link ? library->link : library->path);
+	g_autofree char *path = g_build_filename(folder, name, NULL),
+			*named = g_build_filename(named_folder, name, NULL);
+	const char *inherited = g_environ_getenv(*environment, "LD_PRELOAD");
+	g_autofree char *list = g_strconcat(inherited ? inherited : "", ":", named, NULL);
+
+	if (access(path, R_OK) || (library->link && symlink(path, named)))
+		return false;
+	*environment = g_environ_setenv(*environment, "LD_PRELOAD", list, TRUE);
+	return true;
+}
+
 void library_release(struct library *library, bool in_use)
 {
 	if (library->link && !in_use) {
 		g_autofree char *folder = g_path_get_dirname(library->link);
+		g_autoptr(GDir) links = g_dir_open(folder, 0, NULL);
 
-		unlink(library->link);
+		for (const char *name; links && (name = g_dir_read_name(links));) {
+			g_autofree char *link = g_build_filename(folder, name, NULL);
+
+			unlink(link);
+		}
 		rmdir(folder);
 	}
 	g_clear_pointer(&library->link, g_free);

@@ -17,6 +17,9 @@ bool library_find(struct library *library, GError **error);
  */
 char **library_preload(const struct library *library, char **environment);
 
+/* Adds a library that lies beside it to the end of LD_PRELOAD. False if it is not there. */
+bool library_preload_beside(const struct library *library, const char *name, char ***environment);
+
 /* `in_use` leaves the temporary name for processes that may yet exec. */
 void library_release(struct library *library, bool in_use);
 

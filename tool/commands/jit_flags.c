@@ -11,6 +11,9 @@
 #include <unistd.h>
 
 #define MAP_FOLDER "/tmp"
+#define NODE_SHIM "libselfprof-node.so"
+/* It lets a Java older than 17 start, but holds for the user's flags too. */
+#define FOR_ANY_JAVA "-XX:+IgnoreUnrecognizedVMOptions "
 
 enum { NODE, JAVA, RUNTIMES };
 enum { SCRIPT_READ = 65536 };
@@ -24,12 +27,11 @@ static const struct {
 	[NODE] = {"NODE_OPTIONS", "--perf-basic-prof --interpreted-frames-native-stack",
                   "^(node(js)?[0-9]*|npm|npx|yarn(pkg)?|pnp[mx]|corepack)$",
                   "\\A#![^\\n]*\\b(node(js)?|tsx|ts-node)\\b|^\\s*(exec\\s+)?(node(js)?|npm|npx)\\s",
-                  "--(perf[-_]|prof|log[-_]|logfile)"},
-	/* The first flag lets a Java older than 17 start. */
+                  "--perf[-_]basic[-_]prof"},
 	[JAVA] =
 		{"JAVA_TOOL_OPTIONS",
-                 "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                 "-XX:+DumpPerfMapAtExit",
+                 FOR_ANY_JAVA
+                 "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
                  "^(java(c|doc)?|jshell|mvnw?|gradlew?|ant|sbt|(kotlin|scala|groovy)c?|clojure|lein|spark-submit)$",
                  "\\$\\{?JAVA_HOME\\b|^\\s*(exec\\s+)?(java|mvn)\\s", "DumpPerfMapAtExit"},
 };
@@ -92,34 +94,60 @@ bool jit_choose(const char *choice, char *const *command, const char *path, jit_
 	return true;
 }
 
-char **jit_add_flags(char **environment, jit_runtimes *chosen, bool quiet)
+/* Whether the command is a Java that knows our flags, and is given some that it must be let refuse. */
+static bool must_check_its_flags(const struct jit_launch *launch, const char *variable)
+{
+	g_autofree char *real = realpath(launch->path, NULL),
+			*folder = real ? g_path_get_dirname(real) : NULL;
+	g_autofree char *release = folder ? g_build_filename(folder, "../release", NULL) : NULL, *text = NULL;
+	bool has_flags = matches("-X", variable);
+
+	for (char *const *word = launch->command + 1; *word; word++)
+		has_flags |= matches("\\A(-X|@)", *word);
+	return has_flags && is_named("^java$", real) && g_file_get_contents(release, &text, NULL, NULL) &&
+	       matches("^JAVA_VERSION=\"(1[7-9]|[2-9][0-9])", text);
+}
+
+static const char *obstacle_to(int runtime, char ***environment, const struct jit_launch *launch)
+{
+	if (access(MAP_FOLDER, W_OK | X_OK))
+		return "they can be written only in " MAP_FOLDER ", which takes no files here";
+	if (runtime == NODE && !library_preload_beside(launch->library, NODE_SHIM, environment))
+		return "for Node, " NODE_SHIM " must be beside the library";
+	return NULL;
+}
+
+void jit_add_flags(char ***environment, jit_runtimes *chosen, const struct jit_launch *launch)
 {
 	g_autoptr(GString) added = g_string_new(NULL);
+	const char *obstacle = NULL;
 
-	/* Node aborts if it cannot make its map. */
-	if (*chosen && access(MAP_FOLDER, W_OK | X_OK)) {
-		if (!quiet)
-			cli_warn(
-				"generated code will have no names: the runtime can write them only in " MAP_FOLDER
-				", which takes no files here");
-		*chosen = 0;
-	}
 	for (int i = 0; i < RUNTIMES; i++) {
-		const char *old = g_environ_getenv(environment, runtimes[i].variable);
-		/* Ours come first, so that the user's own have the last word. */
-		g_autofree char *value = g_strjoin(" ", runtimes[i].flags, old && *old ? old : NULL, NULL);
-
 		if (!(*chosen >> i & 1))
 			continue;
-		if (matches(runtimes[i].asked, old))
+
+		const char *in_the_way = obstacle_to(i, environment, launch);
+		const char *old = g_environ_getenv(*environment, runtimes[i].variable),
+			   *flags = runtimes[i].flags;
+		if (in_the_way || matches(runtimes[i].asked, old))
 			*chosen &= ~(1u << i);
-		g_string_append_printf(added, "%s%s to %s", added->len ? ", and " : "", runtimes[i].flags,
+		if (in_the_way) {
+			obstacle = in_the_way;
+			continue;
+		}
+		if (i == JAVA && must_check_its_flags(launch, old))
+			flags += strlen(FOR_ANY_JAVA);
+		g_string_append_printf(added, "%s%s to %s", added->len ? ", and " : "", flags,
 		                       runtimes[i].variable);
-		environment = g_environ_setenv(environment, runtimes[i].variable, value, TRUE);
+
+		/* Ours come first, so that the user's own have the last word. */
+		g_autofree char *value = g_strjoin(" ", flags, old && *old ? old : NULL, NULL);
+		*environment = g_environ_setenv(*environment, runtimes[i].variable, value, TRUE);
 	}
-	if (added->len && !quiet)
+	if (obstacle && !launch->quiet)
+		cli_warn("generated code will have no names: %s", obstacle);
+	if (added->len && !launch->quiet)
 		cli_warn("added %s, to name generated code; --jit off leaves that out", added->str);
-	return environment;
 }
 
 static bool was_asked_for(const struct dump_process *image)
@@ -138,21 +166,6 @@ static bool was_made_since(const char *path, uint64_t start_realtime_ns)
 	/* File times are coarse. */
 	return !lstat(path, &status) && S_ISREG(status.st_mode) &&
 	       (status.st_mtim.tv_sec + UINT64_C(1)) * SECOND + status.st_mtim.tv_nsec >= start_realtime_ns;
-}
-
-/* The flag also starts V8's log, in the folder where each thread of JavaScript begins. The flags that would
- * put it elsewhere are not allowed in NODE_OPTIONS. */
-static void remove_logs(const char *folder, uint32_t pid, uint64_t start_realtime_ns)
-{
-	g_autofree char *pattern = g_strdup_printf("isolate-0x*-%u-v8.log", pid);
-	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-
-	for (const char *name; entries && (name = g_dir_read_name(entries));) {
-		g_autofree char *path = g_build_filename(folder, name, NULL);
-
-		if (g_pattern_match_simple(pattern, name) && was_made_since(path, start_realtime_ns))
-			unlink(path);
-	}
 }
 
 void jit_tidy(jit_runtimes chosen, const struct results *results, uint64_t start_realtime_ns)
@@ -174,8 +187,6 @@ void jit_tidy(jit_runtimes chosen, const struct results *results, uint64_t start
 		if (!dump)
 			continue;
 		bool is_ours = !was_asked_for(&dump->process);
-		if (is_ours && chosen >> NODE & 1)
-			remove_logs(dump->process.directory, header.pid, start_realtime_ns);
 		if (!g_hash_table_lookup_extended(maps, map, NULL, &is_spent) || is_spent)
 			g_hash_table_insert(maps, g_steal_pointer(&map),
 			                    GINT_TO_POINTER(is_ours && dump->seal && !dump->live));

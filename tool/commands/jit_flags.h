@@ -2,6 +2,7 @@
 #ifndef SELFPROF_TOOL_JIT_FLAGS_H
 #define SELFPROF_TOOL_JIT_FLAGS_H
 
+#include "commands/find_library.h"
 #include "commands/record_results.h"
 
 /* A bit for each runtime. */
@@ -11,10 +12,17 @@ typedef unsigned jit_runtimes;
 bool jit_choose(const char *choice, char *const *command, const char *path, jit_runtimes *chosen,
                 GError **error);
 
-/* Adds to the variables, and says so unless `quiet`. Leaves in `chosen` those whose files are ours. */
-char **jit_add_flags(char **environment, jit_runtimes *chosen, bool quiet);
+struct jit_launch {
+	char *const *command;
+	const char *path;
+	const struct library *library;
+	bool quiet;
+};
 
-/* Once the dumps are sealed: removes what the added flags made, and nothing that the user asked for. */
+/* Adds to the variables, and says so. Leaves in `chosen` the runtimes whose maps are ours. */
+void jit_add_flags(char ***environment, jit_runtimes *chosen, const struct jit_launch *launch);
+
+/* Once the dumps are sealed: removes the maps that the added flags made, and none that the user asked for. */
 void jit_tidy(jit_runtimes chosen, const struct results *results, uint64_t start_realtime_ns);
 
 #endif

@@ -144,9 +144,10 @@ static int record(struct recording *recording)
 	struct child child;
 	int error, status;
 
-	if (recording->program.path)
-		recording->environment = jit_add_flags(recording->environment, &recording->jit,
-		                                       recording->settings.log == LOG_OFF);
+	if (recording->program.path && !recording->program.refuses_library)
+		jit_add_flags(&recording->environment, &recording->jit,
+		              &(struct jit_launch){recording->command, recording->program.path,
+		                                   &recording->library, recording->settings.log == LOG_OFF});
 	/* Sealing finds the program here, should it be replaced and then crash. It stays open until the end.
 	 */
 	if (recording->program.path)

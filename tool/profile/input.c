@@ -6,6 +6,7 @@
 #include "profile/name_folding.h"
 #include "profile/ownership.h"
 #include "profile/sample_filter.h"
+#include "profile/scripts.h"
 #include <string.h>
 
 enum { MOST_WARNINGS = 10 };
@@ -154,6 +155,7 @@ static bool narrow(struct view *view, const struct input_options *options, GErro
 		profile_derive_all(profile);
 	samples = profile->sample_count;
 	profile_fold_names(profile);
+	scripts_tell_apart(profile);
 	if ((options->event && !choose_event(view, options->event, error)) ||
 	    !profile_filter(profile, &filter, error))
 		return false;
@@ -162,7 +164,9 @@ static bool narrow(struct view *view, const struct input_options *options, GErro
 	profile->has_own_code = ownership_is_noticeable(profile, options->mine);
 	if (options->mine && profile->sample_count && !profile->has_own_code)
 		cli_warn("no sample is under code that --mine %s names", options->mine[0]);
-	if (!profile_choose_frames(profile, view->frames, options->hide, options->show, error))
+	bool as_script = options->for_diff && view->frames == FRAMES_DEFAULT && profile_has_scripts(profile);
+	if (!profile_choose_frames(profile, as_script ? FRAMES_SCRIPT : view->frames, options->hide,
+	                           options->show, error))
 		return false;
 	if (options->by) {
 		g_autofree char *joined = g_strjoinv(",", options->by);

@@ -17,6 +17,7 @@ struct input_options {
 	/* Set by the command, not by input_entries. */
 	char **by;       /* groups to put at the root of every stack; each may be a list with commas */
 	bool names_only; /* as in struct profile_options */
+	bool for_diff;   /* without --frames, leave an interpreter's machinery out */
 	bool for_page;   /* add the derived events, named or not */
 
 	GOptionEntry *entries;

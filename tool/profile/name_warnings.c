@@ -2,6 +2,7 @@
 #include "profile/name_warnings.h"
 
 #include "profile/loading.h"
+#include "profile/scripts.h"
 #include "symbols/symbols.h"
 #include <string.h>
 
@@ -59,12 +60,9 @@ static bool python_went_unseen(const struct profile *profile)
 	for (guint i = 0; i < profile->notes->len; i++)
 		if (g_str_has_prefix(profile->notes->pdata[i], "Python frames"))
 			return false;
-	for (uint32_t i = 0; i < profile->function_count; i++) {
-		if (profile->functions[i].kind == FUNCTION_INTERPRETED)
-			return false;
+	for (uint32_t i = 0; i < profile->function_count; i++)
 		evaluates |= !strcmp(profile->functions[i].name, "_PyEval_EvalFrameDefault");
-	}
-	return evaluates && profile->sample_count >= FEWEST_FOR_PYTHON;
+	return evaluates && !profile_has_scripts(profile) && profile->sample_count >= FEWEST_FOR_PYTHON;
 }
 
 void name_warnings_add(struct profile *profile)

@@ -1,5 +1,6 @@
 /* An interpreter is a module that calls interpreted frames. What is known beyond that is CPython's names. */
 #include "profile/scripts.h"
+#include "profile/loading.h"
 #include <string.h>
 
 enum { DEEPEST_WAIT = 24 };
@@ -42,6 +43,50 @@ void scripts_find_machinery(struct profile *profile)
 			function->machinery = g_str_has_prefix(function->name, "py::") &&
 			                      !profile->modules[function->module].raw_path;
 	}
+}
+
+/* The shortest end of `file`, in whole parts, that `other` does not have. */
+static const char *telling_end(const char *file, const char *other)
+{
+	const char *at = file + strlen(file), *twin = other + strlen(other);
+
+	while (at > file && twin > other && at[-1] == twin[-1])
+		at--, twin--;
+	for (at -= at > file; at > file && at[-1] != '/';)
+		at--;
+	return at;
+}
+
+void scripts_tell_apart(struct profile *profile)
+{
+	g_autoptr(GHashTable) last_named = g_hash_table_new(NULL, NULL);
+
+	for (struct function *function = profile->functions;
+	     function < profile->functions + profile->function_count; function++) {
+		struct function *pair[] = {function, g_hash_table_lookup(last_named, function->name)};
+
+		if (function->kind != FUNCTION_INTERPRETED || !*function->file)
+			continue;
+		g_hash_table_insert(last_named, (void *)function->name, function);
+		for (int i = 0; i < 2 && pair[1] && pair[0]->file != pair[1]->file; i++) {
+			const char *slash = strrchr(pair[i]->file, '/'), *name = pair[i]->name;
+			size_t kept =
+				subtract_or_zero(strlen(name), strlen(slash ? slash + 1 : pair[i]->file) + 1);
+			g_autofree char *label = g_strdup_printf("%.*s%s)", (int)kept, name,
+			                                         telling_end(pair[i]->file, pair[!i]->file));
+
+			if (strlen(label) > strlen(pair[i]->label))
+				pair[i]->label = profile_text(profile, label);
+		}
+	}
+}
+
+bool profile_has_scripts(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->function_count; i++)
+		if (profile->functions[i].kind == FUNCTION_INTERPRETED)
+			return true;
+	return false;
 }
 
 bool stack_is_in_script(const struct profile *profile, uint32_t stack)

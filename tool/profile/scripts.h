@@ -7,6 +7,10 @@
 /* Sets `machinery` for each function, the user's among them: ownership clears it for those. */
 void scripts_find_machinery(struct profile *profile);
 
+/* Labels functions that differ only in their files' folders with as much of those as sets them apart. */
+void scripts_tell_apart(struct profile *profile);
+
+bool profile_has_scripts(const struct profile *profile);
 bool stack_is_in_script(const struct profile *profile, uint32_t stack);
 
 /* Python builds all three on one kind of lock, so only its own frames tell them apart. */

@@ -62,6 +62,21 @@ def by_coroutines(go):
         pass
 
 
+def by_throw(go):
+    def inner():
+        try:
+            yield
+        except KeyError:
+            go()
+        yield
+
+    def outer():
+        yield from inner()
+    started = outer()
+    next(started)
+    started.throw(KeyError)
+
+
 def by_callback(go):
     ctypes.CFUNCTYPE(None)(lambda: go() and None)()
 
@@ -75,7 +90,7 @@ def by_handler(go):
 
 
 WAYS = [plain, by_sort, by_init, by_property, by_generators, by_generator_in_c, by_coroutines, by_callback,
-        by_handler]
+        by_handler, by_throw]
 
 
 def tiny(x):

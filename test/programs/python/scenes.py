@@ -48,6 +48,40 @@ def second_interpreter():
     _testcapi.run_in_subinterp("import time\ndef inside():\n while time.thread_time() < 0.4: pass\ninside()")
 
 
+def thrown():
+    """A future fails under three coroutines, and the innermost works in its handler."""
+    import asyncio
+
+    async def fetch():
+        future = asyncio.get_running_loop().create_future()
+        future.get_loop().call_soon(future.set_exception, ConnectionError())
+        try:
+            await future
+        except ConnectionError:
+            spin(0.005)
+
+    async def handler():
+        await fetch()
+
+    async def main():
+        for _ in range(40):
+            await handler()
+    asyncio.run(main())
+
+
+def dying_code():
+    """Works while a returning function's code is half freed, and its table of lines is unmapped."""
+    import weakref
+    watches = []
+
+    def make():
+        code = in_child.__code__.replace(co_linetable=in_child.__code__.co_linetable + b"\x80\0" * 20_000_000)
+        watches.append(weakref.ref(code, lambda _: spin(0.02)))
+        return type(spin)(code, {"spin": lambda: spin(0.02)})
+    for _ in range(8):
+        make()()
+
+
 def rotating():
     spin(0.3)
     time.sleep(0.5)
