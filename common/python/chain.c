@@ -13,6 +13,9 @@
 /* A thread state has a mark of its own, and in 3.15 a frame, that stands for no call. */
 #define STATE_SIZE 2048
 
+/* Within this much of its start, the evaluator has yet to run anything. */
+#define PROLOGUE_SIZE 1024
+
 /* A generator that runs is linked into the thread's stack of exceptions. That link lies this far before its
  * frame; in 3.10, this far into the generator, which the frame names. */
 #define RUNNING_LINK_BEFORE 24
@@ -194,8 +197,9 @@ static bool follow_cframes(struct chain_pass *pass, uintptr_t cframe)
 
 	if (follow_groups(pass, read_mark(pass, cframe, CFRAME_FRAME), cframe) && chains->count > pass->first)
 		return true;
-	if (chains->cut)
-		return false;
+	if (chains->cut ||
+	    walk_frame_address(chains->walk->frames[0]) - chains->python->evaluator.start >= PROLOGUE_SIZE)
+		return chains->count == pass->first && span_holds(pass->state, cframe);
 	pass->native = 0;
 	if (find_caller(pass, cframe) != 0)
 		return chains->count == pass->first && span_holds(pass->state, cframe);
