@@ -58,7 +58,7 @@ void capture_stack(struct captured_stack *stack, struct thread *thread, struct t
 	                                 .labels = thread->labels};
 	stacks_prefetch(stack->memo);
 	__builtin_prefetch(walker->writer.at, 1);
-	interpreter_walk(&stack->walk, registers, thread, &walker->writer);
+	interpreter_walk(&stack->walk, registers, thread);
 	drop_unseen_frame(&stack->walk);
 }
 

@@ -29,21 +29,24 @@ const struct python *interpreter_found(void)
 	return load_acquire(found);
 }
 
-static void note_refusal(struct writer *writer, enum python_verdict verdict, const struct python *python)
+static void note_refusal(enum python_verdict verdict, const struct python *python)
 {
+	struct writer writer = {0};
+
 	if (verdict == PYTHON_KNOWN)
-		note(writer, NO_FRAMES "there was no memory for them.");
+		note(&writer, NO_FRAMES "there was no memory for them.");
 	else if (!python->major)
-		note(writer, NO_FRAMES "this Python is older than 3.%d, or is not CPython.", PYTHON_OLDEST);
+		note(&writer, NO_FRAMES "this Python is older than 3.%d, or is not CPython.", PYTHON_OLDEST);
 	else if (verdict == PYTHON_OTHER_VERSION)
-		note(writer, NO_FRAMES "this is Python %u.%u, and only releases of 3.%d to 3.%d are known.",
+		note(&writer, NO_FRAMES "this is Python %u.%u, and only releases of 3.%d to 3.%d are known.",
 		     python->major, python->minor, PYTHON_OLDEST, PYTHON_NEWEST);
 	else
-		note(writer, NO_FRAMES "this build of Python %u.%u does not lay out its objects as usual.",
+		note(&writer, NO_FRAMES "this build of Python %u.%u does not lay out its objects as usual.",
 		     python->major, python->minor);
+	writer_release(&writer);
 }
 
-static void examine(unsigned index, uintptr_t address, struct writer *writer)
+static void examine(unsigned index, uintptr_t address)
 {
 	struct python *python = &interpreters[interpreters_seen % COUNT_OF(interpreters)];
 	struct module *module = &modules[index];
@@ -60,14 +63,14 @@ static void examine(unsigned index, uintptr_t address, struct writer *writer)
 		found_is_permanent = module->permanent;
 		store_release(found, python);
 	} else if (verdict != PYTHON_ABSENT) {
-		note_refusal(writer, verdict, python);
+		note_refusal(verdict, python);
 	}
 	store_release(module->examined, true);
 	add_atomic(modules_examined, 1);
 }
 
 /* One thread at a time. Any other leaves it to its next sample. */
-static void examine_modules(const struct walk *walk, struct writer *writer)
+static void examine_modules(const struct walk *walk)
 {
 	for (unsigned i = 0; i < walk->count; i++) {
 		unsigned index = walk_frame_module(walk->frames[i]);
@@ -77,7 +80,7 @@ static void examine_modules(const struct walk *walk, struct writer *writer)
 		if (swap_atomic(examining, true))
 			return;
 		if (!modules[index].examined && loaded_hold()) {
-			examine(index, walk_frame_address(walk->frames[i]), writer);
+			examine(index, walk_frame_address(walk->frames[i]));
 			loaded_release();
 		}
 		store_release(examining, false);
@@ -99,26 +102,28 @@ static int take_splicer(void)
 }
 
 /* A probe proves nothing of a page that a waking thread may give back at any moment. */
-static bool may_read(const struct walk *walk, struct writer *writer)
+static bool may_read(const struct walk *walk)
 {
 	if (!walk->other_thread || !load_relaxed(memory_by_probing))
 		return true;
-	note(writer, "Waits have no Python frames: process_vm_readv is not allowed here.");
+
+	struct writer writer = {0};
+	note(&writer, "Waits have no Python frames: process_vm_readv is not allowed here.");
+	writer_release(&writer);
 	return false;
 }
 
 /* Returns whether the interpreter is still the one that it began with. */
-static inline bool walk_once(struct walk *walk, const struct registers *registers, struct thread *thread,
-                             struct writer *writer)
+static inline bool walk_once(struct walk *walk, const struct registers *registers, struct thread *thread)
 {
 	const struct python *python = interpreter_found();
-	bool is_wanted = unlikely(python) && may_read(walk, writer);
+	bool is_wanted = unlikely(python) && may_read(walk);
 	int taken = is_wanted ? take_splicer() : -1;
 
 	walk->stack_pointers = taken < 0 ? NULL : splicer_stack_pointers(splicers[taken].splicer);
 	walk_stack(walk, registers);
 	if (unlikely(load_relaxed(modules_examined) != load_relaxed(modules_added)) && settings.python)
-		examine_modules(walk, writer);
+		examine_modules(walk);
 	if (taken >= 0) {
 		splice_python(splicers[taken].splicer, python, walk, thread->handle, &thread->python);
 		store_release(splicers[taken].taken, false);
@@ -128,10 +133,9 @@ static inline bool walk_once(struct walk *walk, const struct registers *register
 	return python == interpreter_found();
 }
 
-void interpreter_walk(struct walk *walk, const struct registers *registers, struct thread *thread,
-                      struct writer *writer)
+void interpreter_walk(struct walk *walk, const struct registers *registers, struct thread *thread)
 {
-	while (unlikely(!walk_once(walk, registers, thread, writer))) {
+	while (unlikely(!walk_once(walk, registers, thread))) {
 	}
 }
 

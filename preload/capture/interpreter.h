@@ -8,9 +8,8 @@
 /* NULL until a stack has passed through one whose layout is known. */
 const struct python *interpreter_found(void);
 
-/* As walk_stack. What limits the Python frames is noted through `writer`. */
-void interpreter_walk(struct walk *walk, const struct registers *registers, struct thread *thread,
-                      struct writer *writer);
+/* As walk_stack. */
+void interpreter_walk(struct walk *walk, const struct registers *registers, struct thread *thread);
 
 void interpreter_after_fork(void);
 

@@ -230,6 +230,35 @@ def test_a_later_version_gives_one_line(tmp_path):
     assert "this is Python 3.99" in selfprof("report", tmp_path / "run").stdout
 
 
+def test_samples_keep_their_frames_where_the_kernel_will_not_copy_memory(tmp_path):
+    (tmp_path / "refuse.c").write_text("""
+        #include <errno.h>
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            struct sock_filter rules[] = {
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_process_vm_readv, 0, 1),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+            if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+                prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}))
+                return 77;
+            return execv(argv[1], argv + 1);
+        }""")
+    launcher = compile_program(tmp_path / "refuse.c", tmp_path)
+    if run([launcher, "/bin/true"], check=False).returncode == 77:
+        pytest.skip("this machine takes no seccomp filter")
+    run([launcher, python(SYSTEM), "-B", SCRIPTS / "scenes.py", "rotating"],
+        env=preload(tmp_path / "run", events="wall"))
+    stacks = folded("--event", "task-clock", tmp_path / "run")
+    assert milliseconds(stacks, r"^_start.*;rotating \(scenes.py\);spin ") == near(300)
+    assert "Waits have no Python frames" in selfprof("report", tmp_path / "run").stdout
+
+
 def test_python_frames_can_be_turned_off(tmp_path):
     record_script(SYSTEM, tmp_path, "scenes.py", "deep", python="off")
     assert total(folded(tmp_path), "_PyEval_") and not total(folded(tmp_path), r"\.py\)")
