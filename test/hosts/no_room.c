@@ -1,4 +1,4 @@
-// launcher: no file may grow past 4 KiB; the host runs to its end all the same.
+// launcher: no file may grow past one page, the least that a dump needs; the host runs to its end.
 // env: SELFPROF_FREQ=10000
 // expect: main;wander >= 1
 #include "host.h"
@@ -12,7 +12,7 @@ NAMED int wander(unsigned path)
 int main(int argc, char **argv)
 {
 	if (argc > 1) {
-		setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096});
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){getpagesize(), getpagesize()});
 		return execvp(argv[1], argv + 1);
 	}
 	for (unsigned i = 1; i < 3000; i++)

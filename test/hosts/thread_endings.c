@@ -1,6 +1,6 @@
 // Threads with the smallest stacks return, exit or are cancelled, and leave no descriptor, timer or mapping.
 // expect: ending;burn = 540..680
-// expect: destructor;burn = 125..190
+// expect: destructor;burn = 260..350
 // fine: each thread works for 2 ms
 #include "host.h"
 #include <dirent.h>
@@ -9,7 +9,7 @@ static pthread_key_t key;
 static pthread_barrier_t gate;
 NAMED void destructor(void *p)
 {
-	burn(p ? 0.5 : 0);
+	burn(p ? 1 : 0);
 }
 NAMED void *ending(void *way)
 {
