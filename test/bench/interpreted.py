@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from costs import heads, row
-from profilers import BARE, DEFAULT_HZ, SELFPROF, Profiler, Selfprof
+from profilers import BARE, DEFAULT_HZ, Profiler, Selfprof
 from programs import workload
 from results import ratios, table
 from running import TOOL, Command, Failed, Figures, Missing, launch, need, output, scratch
@@ -19,9 +19,9 @@ DEEP = """if True:
 class NativeOnly(Selfprof):
     name = "selfprof, native frames alone"
 
-    def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
-        command = super().command(argv, folder, hz)
-        return Command(command.argv, {**command.env, "SELFPROF_PYTHON": "off"})
+
+class WithPython(Selfprof):
+    python = "on"
 
 
 class PySpy(Profiler):
@@ -43,7 +43,7 @@ class PySpy(Profiler):
 def python(session: Session) -> None:
     def measure(profiler: Profiler, folder: Path) -> Figures:
         found = launch([profiler.command(argv, folder)], folder)[0]
-        if profiler is SELFPROF and not any("(<string>)" in name for names, _ in profiler.stacks(folder)
+        if profiler is whole and not any("(<string>)" in name for names, _ in profiler.stacks(folder)
                                             for name in names):
             raise Failed("selfprof recorded no Python frames")
         if isinstance(profiler, Selfprof):
@@ -51,8 +51,8 @@ def python(session: Session) -> None:
             found["us"] = summary["processes"][0]["handler_ns"] / summary["trust"]["samples"] / 1000
         return found
 
-    native = NativeOnly()
-    shown = session.usable([BARE, native, SELFPROF, PySpy(), PySpy("--native")])
+    native, whole = NativeOnly(), WithPython()
+    shown = session.usable([BARE, native, whole, PySpy(), PySpy("--native")])
     times, handlers = [], []
     with scratch() as inputs:
         usual = workload("python", inputs, 1)
@@ -60,8 +60,8 @@ def python(session: Session) -> None:
     for title, argv in scripts.items():
         found = session.compare(measure, 9, shown)
         times.append(row(title, found["ns"], shown, scale=1e-6))
-        handlers.append(row(title, found["us"], [native, SELFPROF], native))
+        handlers.append(row(title, found["us"], [native, whole], native))
         session.targets.check(f"Python at 1000 Hz, to bare: {title}",
-                              ratios(found["ns"][SELFPROF], found["ns"][BARE]), "at most", 1.05)
+                              ratios(found["ns"][whole], found["ns"][BARE]), "at most", 1.05)
     table("Milliseconds for the whole command at 1000 Hz.", heads("Script", shown), times)
-    table("Microseconds in the handler for each sample.", heads("Script", [native, SELFPROF]), handlers)
+    table("Microseconds in the handler for each sample.", heads("Script", [native, whole]), handlers)

@@ -64,11 +64,14 @@ class Libunwind(Empty):
 
 
 class Selfprof(Profiler):
+    """With native frames alone, as its peers here have."""
     name = "selfprof"
+    python = "off"
 
     def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
         rate = {} if hz == DEFAULT_HZ else {"SELFPROF_FREQ": str(hz)}
-        return Command(argv, {"LD_PRELOAD": str(LIBRARY), "SELFPROF_OUTPUT": f"{folder}/run/%p", **rate})
+        return Command(argv, {"LD_PRELOAD": str(LIBRARY), "SELFPROF_OUTPUT": f"{folder}/run/%p",
+                              "SELFPROF_PYTHON": self.python, **rate})
 
     def stacks(self, folder: Path) -> Stacks:
         """Of user time only, which is all that the empty handler and perf are asked to sample."""

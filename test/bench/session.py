@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from profilers import ALL, BARE, SELFPROF, Profiler
+from profilers import ALL, BARE, SELFPROF, Profiler, Selfprof
 from results import Series, Targets, skip
 from running import Failed, Figures, scratch
 
@@ -42,7 +42,7 @@ class Session:
                     try:
                         found[profiler].append(measure(profiler, folder))
                     except Failed as error:
-                        if profiler in (BARE, SELFPROF):
+                        if profiler is BARE or isinstance(profiler, Selfprof):
                             raise
                         found[profiler].append({})
                         skip(f"a round of {profiler.name}", textwrap.shorten(str(error), 500))
