@@ -5,7 +5,7 @@ from pathlib import Path
 
 from costs import heads, row
 from profilers import BARE, DEFAULT_HZ, Profiler, Selfprof
-from programs import workload
+from programs import count_with, workload
 from results import ratios, table
 from running import TOOL, Command, Failed, Figures, Missing, launch, need, output, scratch
 from session import Session
@@ -43,8 +43,7 @@ class PySpy(Profiler):
 def python(session: Session) -> None:
     def measure(profiler: Profiler, folder: Path) -> Figures:
         found = launch([profiler.command(argv, folder)], folder)[0]
-        if profiler is whole and not any("(<string>)" in name for names, _ in profiler.stacks(folder)
-                                            for name in names):
+        if profiler is whole and not count_with(profiler.stacks(folder), "<module> (<string>)"):
             raise Failed("selfprof recorded no Python frames")
         if isinstance(profiler, Selfprof):
             summary = json.loads(output(TOOL, "info", "--json", folder / "run"))

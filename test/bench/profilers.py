@@ -70,8 +70,9 @@ class Selfprof(Profiler):
 
     def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
         rate = {} if hz == DEFAULT_HZ else {"SELFPROF_FREQ": str(hz)}
-        return Command(argv, {"LD_PRELOAD": str(LIBRARY), "SELFPROF_OUTPUT": f"{folder}/run/%p",
-                              "SELFPROF_PYTHON": self.python, **rate})
+        frames = {"SELFPROF_PYTHON": self.python} if argv and "python" in str(argv[0]) else {}
+        return Command(argv, {"LD_PRELOAD": str(LIBRARY), "SELFPROF_OUTPUT": f"{folder}/run/%p", **rate,
+                              **frames})
 
     def stacks(self, folder: Path) -> Stacks:
         """Of user time only, which is all that the empty handler and perf are asked to sample."""
