@@ -17,6 +17,7 @@
 #define SHORTEST_HARDWARE_PHASE 1000
 #define DELIVERY_TIME (30 * MICROSECOND)
 #define RETRY_AFTER SECOND
+#define MAP_ONLY_IF_FREE 0x100000 /* MAP_FIXED_NOREPLACE, of Linux 4.17; before that, a hint */
 
 /* Opening and closing an event costs more than this. After a streak of threads that used less, new ones are
  * sampled on the tick until they meet one. */
@@ -101,8 +102,22 @@ static uint64_t descriptor_bit(int fd)
 	return (uint64_t)1 << (unsigned)fd % 64;
 }
 
-/* Read-only, a ring overwrites itself and so never fills. */
-static int open_event(struct thread *thread, int event, uint64_t period, void *place)
+/* Once the thread runs the host's code, a hole among the mappings may be one that it counts on. The last
+ * event's place is no such hole, but another thread may just have taken it.
+ * Read-only, a ring overwrites itself and so never fills. */
+static void *map_event(const struct thread *thread, int fd, void *last_place)
+{
+	void *page = NULL;
+
+	if (last_place)
+		page = sys_map(last_place, mapping_size(), PROT_READ, MAP_SHARED | MAP_ONLY_IF_FREE, fd, 0);
+	if (!page)
+		page = sys_map(last_place || thread->balance.pc ? sys_address_apart(mapping_size()) : NULL,
+		               mapping_size(), PROT_READ, MAP_SHARED, fd, 0);
+	return page;
+}
+
+static int open_event(struct thread *thread, int event, uint64_t period, void *last_place)
 {
 	struct thread_event *open = &state_of(thread)->events[event];
 	struct perf_event_attr attr = perf_plan.events[event].attr;
@@ -123,7 +138,7 @@ static int open_event(struct thread *thread, int event, uint64_t period, void *p
 	attr.disabled = 1;
 	int fd = perf_open(&attr, thread == this_thread ? 0 : thread->tid, -1, -1, true), result = fd;
 	if (fd >= 0) {
-		open->page = sys_map(place, mapping_size(), PROT_READ, MAP_SHARED, fd, 0);
+		open->page = map_event(thread, fd, last_place);
 		add_atomic(mappings, open->page != NULL);
 		result = open->page ? perf_route(fd, thread->signal, F_OWNER_TID, thread->tid) : -ENOMEM;
 		result = result < 0 ? result : (int)sys(ioctl, fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -174,8 +189,7 @@ static void reopen(struct thread *thread, int event, uint64_t period, uint64_t f
 {
 	struct thread_event *open = &state_of(thread)->events[event];
 	bool clock = perf_is_clock(&perf_plan.events[event].attr);
-	/* Once the thread runs the host's code, a hole among the mappings may be one that it counts on. */
-	void *place = open->page || !thread->balance.pc ? open->page : sys_address_apart(mapping_size());
+	void *last_place = open->page;
 
 	close_event(thread, event);
 	first = first && clock ? most(first, KERNEL_SHORTEST_PERIOD) : first;
@@ -183,7 +197,7 @@ static void reopen(struct thread *thread, int event, uint64_t period, uint64_t f
 		first = most(first, least(period, SHORTEST_HARDWARE_PHASE));
 	open->period = period;
 	open->first_period = first != period ? first : 0;
-	int error = open_event(thread, event, open->first_period ? first : period, place);
+	int error = open_event(thread, event, open->first_period ? first : period, last_place);
 	if (error < 0)
 		give_up(thread, event, error, now);
 	else if (clock && open->first_period)
