@@ -1,4 +1,4 @@
-# `make` builds build/libselfprof.so and build/selfprof. The other targets are in mk/.
+# `make` builds build/libselfprof.so, build/libselfprof-heap.so and build/selfprof. The other targets are in mk/.
 
 ifneq ($(filter deps,$(MAKECMDGOALS)),)
 include mk/deps.mk
@@ -31,7 +31,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c'))
 
 .PHONY: all clean FORCE
 .DELETE_ON_ERROR:
-all: $(BUILD)/libselfprof.so $(BUILD)/libselfprof-node.so $(BUILD)/selfprof
+all: $(BUILD)/libselfprof.so $(BUILD)/libselfprof-heap.so $(BUILD)/libselfprof-node.so $(BUILD)/selfprof
 
 include mk/library.mk mk/tool.mk
 include $(filter-out mk/deps.mk mk/library.mk mk/tool.mk,$(sort $(wildcard mk/*.mk)))

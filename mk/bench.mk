@@ -1,6 +1,6 @@
 # `make bench [ONLY='sample startup'] [ROUNDS=N] [WITHOUT='perf gperftools']`: see docs/performance.md.
 
-BENCH_HOSTS := $(addprefix $(BUILD)/bench/,spin launch calls pool split inlined code-1 code-100000 \
+BENCH_HOSTS := $(addprefix $(BUILD)/bench/,spin launch calls pool split inlined strings code-1 code-100000 \
 	empty.so backtrace.so)
 # The hosts are built alike whatever the library is built with, as distributions build: no frame pointers.
 BENCH_COMPILE = $(CC) $(BASE_FLAGS) -Itest/hosts -Wno-unused-function -O2 -g \
@@ -12,7 +12,7 @@ $(BUILD)/bench/%: test/bench/%.c
 
 $(BUILD)/bench/%: test/bench/%.cc
 	@mkdir -p $(@D)
-	$(CXX) -Wall -Wextra $(if $(WERROR),-Werror) -O2 -g -o $@ $<
+	$(CXX) -Wall -Wextra $(if $(WERROR),-Werror) -O2 -g -pthread -o $@ $<
 
 $(BUILD)/bench/code-1 $(BUILD)/bench/code-100000: $(BUILD)/bench/code-%: test/bench/code.c
 	@mkdir -p $(@D)

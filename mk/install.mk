@@ -16,6 +16,7 @@ rpath_flag := -Wl,-rpath,$${libdir}
 check_tilde = $(if $(filter ~%,$(PREFIX) $(DESTDIR) $(BINDIR) $(LIBDIR)),$(error write $$HOME in place of ~))
 
 LIBRARY_FILE := libselfprof.so.$(VERSION)
+BESIDE_LIBRARY := libselfprof-heap.so libselfprof-node.so
 HEADERS := $(wildcard include/selfprof/*.h)
 MANUAL := $(wildcard README.md env.md docs/*.md docs/*.svg docs/*.png examples/*.c) LICENSE
 
@@ -32,7 +33,7 @@ install: all man
 	$(check_tilde)
 	$(INSTALL) -D -m 755 $(BUILD)/selfprof '$(DESTDIR)$(BINDIR)/selfprof'
 	$(INSTALL) -D -m 644 $(BUILD)/libselfprof.so '$(DESTDIR)$(LIBDIR)/$(LIBRARY_FILE)'
-	$(INSTALL) -D -m 644 $(BUILD)/libselfprof-node.so '$(DESTDIR)$(LIBDIR)/libselfprof-node.so'
+	$(INSTALL) -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(BESIDE_LIBRARY:%=$(BUILD)/%)
 	ln -sf $(LIBRARY_FILE) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libselfprof.so'
 	$(INSTALL) -D -m 644 include/selfprof.h '$(DESTDIR)$(INCLUDEDIR)/selfprof.h'
@@ -51,7 +52,7 @@ install: all man
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/selfprof' '$(DESTDIR)$(INCLUDEDIR)/selfprof.h' \
 		'$(DESTDIR)$(PKGCONFIGDIR)/selfprof.pc' '$(DESTDIR)$(COMPLETIONDIR)/selfprof' \
-		$(foreach file,$(LIBRARY_FILE) $(SONAME) libselfprof.so libselfprof-node.so,'$(DESTDIR)$(LIBDIR)/$(file)') \
+		$(foreach file,$(LIBRARY_FILE) $(SONAME) libselfprof.so $(BESIDE_LIBRARY),'$(DESTDIR)$(LIBDIR)/$(file)') \
 		'$(DESTDIR)$(MANDIR)'/man1/selfprof.1 '$(DESTDIR)$(MANDIR)'/man[17]/selfprof-*.[17] \
 		'$(DESTDIR)$(MANDIR)'/man3/libselfprof.3
 	for file in $(HEADERS:include/%=%); do rm -f '$(DESTDIR)$(INCLUDEDIR)'/$$file; done

@@ -1,6 +1,8 @@
-# libselfprof.so, and archives of its parts for the command and the unit tests.
+# libselfprof.so and libselfprof-heap.so, and archives of their parts for the command and the unit tests.
 
-LIB_SOURCES := $(call sources_in,common preload)
+HEAP_SOURCES := $(wildcard preload/*/heap*.c)
+HEAP_OBJECTS := $(HEAP_SOURCES:%.c=$(BUILD)/obj/%.o)
+LIB_SOURCES := $(filter-out $(HEAP_SOURCES),$(call sources_in,common preload))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 # Fortified headers would rename the functions that the library overrides.
@@ -15,8 +17,7 @@ $(BUILD)/obj/preload/overrides/%.o $(BUILD)/obj/preload/signals/%.o: LIB_FLAGS +
 # The compiler may call these after link-time optimisation has dropped what looks unused.
 $(BUILD)/obj/common/base/strings.o: LIB_FLAGS += -fno-lto -fno-builtin
 # Lazy binding would run the loader inside a signal handler; unloading would leave handlers dangling.
-LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script=preload/exports.map \
-	-Wl,-z,now,-z,nodelete,-z,defs,--as-needed,--sort-section=name,-z,noseparate-code
+LIB_LDFLAGS := -shared -Wl,--version-script=preload/exports.map,-z,now,-z,nodelete,-z,defs,--as-needed,--sort-section=name
 
 $(BUILD)/obj/common/%.o: common/%.c
 	@mkdir -p $(@D)
@@ -27,8 +28,13 @@ $(BUILD)/obj/preload/%.o: preload/%.c
 	$(COMPILE) -Ipreload $(LIB_FLAGS) -c -o $@ $<
 
 $(BUILD)/libselfprof.so: $(LIB_OBJECTS) preload/exports.map
-	$(CC) $(CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(LIB_OBJECTS) -ldl -pthread
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -Wl,-soname,$(SONAME),-z,noseparate-code -o $@ $(LIB_OBJECTS) -ldl -pthread
 	ln -sf libselfprof.so $(BUILD)/$(SONAME)
+
+# A superset: if it only depended on the other, that one's overrides would come after libc's functions.
+# It writes to its own table of symbols, so that shares no page with code.
+$(BUILD)/libselfprof-heap.so: $(LIB_OBJECTS) $(HEAP_OBJECTS) preload/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -Wl,-soname,$(@F),-z,separate-code -o $@ $(filter %.o,$^) -ldl -pthread
 
 # The command is better served by libc's string functions.
 $(BUILD)/obj/common.a: $(filter-out %/strings.o,$(filter $(BUILD)/obj/common/%,$(LIB_OBJECTS)))

@@ -21,7 +21,7 @@ fi
 
 # The library keeps its symbols, so that its frames have names in a host's backtrace.
 strip --remove-section=.comment "$root/usr/bin/selfprof"
-strip --strip-debug "$root"/usr/lib/*/libselfprof.so."$version" "$root"/usr/lib/*/libselfprof-node.so
+strip --strip-debug "$root"/usr/lib/*/libselfprof.so."$version" "$root"/usr/lib/*/libselfprof-*.so
 gzip -9n "$root"/usr/share/man/*/*
 mv "$root/usr/share/doc/selfprof/LICENSE" "$root/usr/share/doc/selfprof/copyright"
 

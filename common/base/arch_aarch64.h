@@ -171,6 +171,24 @@ __attribute__((noreturn)) static inline void arch_enter_signal_frame(char *frame
 	__builtin_unreachable();
 }
 
+__attribute__((always_inline)) static inline uintptr_t arch_own_registers(uintptr_t value[ARCH_REGISTERS])
+{
+	register uintptr_t pc __asm__("x9");
+
+	__asm__ volatile("stp x19, x20, [%1, 152]; stp x21, x22, [%1, 168]; stp x23, x24, [%1, 184]\n"
+	                 "stp x25, x26, [%1, 200]; stp x27, x28, [%1, 216]; str x29, [%1, 232]\n"
+	                 "mov %0, sp; str %0, [%1, 248]; adr %0, ."
+	                 : "=&r"(pc)
+	                 : "r"(value)
+	                 : "memory");
+	return pc;
+}
+
+static inline void arch_relax(void)
+{
+	__asm__ volatile("yield");
+}
+
 static inline void arch_call_on_stack(void *top, void (*function)(void *), void *argument)
 {
 	register void *x0 __asm__("x0") = argument, *x1 __asm__("x1") = top,

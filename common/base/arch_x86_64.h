@@ -181,6 +181,26 @@ __attribute__((noreturn)) static inline void arch_enter_signal_frame(char *frame
 	__builtin_unreachable();
 }
 
+/* Stores the stack pointer and the callee-saved registers by their DWARF numbers, and returns an address just
+ * past an instruction at which they hold. */
+__attribute__((always_inline)) static inline uintptr_t arch_own_registers(uintptr_t value[ARCH_REGISTERS])
+{
+	uintptr_t pc;
+
+	__asm__ volatile("mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1); mov %%r12, 96(%1)\n"
+	                 "mov %%r13, 104(%1); mov %%r14, 112(%1); mov %%r15, 120(%1); lea 0(%%rip), %0"
+	                 : "=a"(pc)
+	                 : "r"(value)
+	                 : "memory");
+	return pc;
+}
+
+/* For the body of a loop that waits for another CPU. */
+static inline void arch_relax(void)
+{
+	__asm__ volatile("pause");
+}
+
 /* Calls function(argument) on another stack. */
 static inline void arch_call_on_stack(void *top, void (*function)(void *), void *argument)
 {

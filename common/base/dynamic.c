@@ -78,17 +78,24 @@ static uint32_t find_in_turn(const struct dynamic *object, const char *name)
 	return 0;
 }
 
-void *dynamic_find_sized(const struct dynamic *object, const char *name, size_t *size)
+const Elf64_Sym *dynamic_symbol(const struct dynamic *object, const char *name)
 {
 	if (!object->symbols || !object->names)
 		return NULL;
 	uint32_t index = object->gnu_hash ? find_by_gnu_hash(object, name) : find_in_turn(object, name);
-	if (!index)
+	return index ? &object->symbols[index] : NULL;
+}
+
+void *dynamic_find_sized(const struct dynamic *object, const char *name, size_t *size)
+{
+	const Elf64_Sym *symbol = dynamic_symbol(object, name);
+
+	if (!symbol || !symbol->st_value)
 		return NULL;
 
-	void *address = (void *)(object->bias + object->symbols[index].st_value);
-	*size = object->symbols[index].st_size;
-	if (ELF64_ST_TYPE(object->symbols[index].st_info) == STT_GNU_IFUNC)
+	void *address = (void *)(object->bias + symbol->st_value);
+	*size = symbol->st_size;
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return ((void *(*)(uint64_t))address)(0);
 	return address;
 }

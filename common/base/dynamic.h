@@ -22,6 +22,9 @@ void *dynamic_find(const struct dynamic *object, const char *name);
 /* The same, with the size of what is there. */
 void *dynamic_find_sized(const struct dynamic *object, const char *name, size_t *size);
 
+/* Its entry in the object's table, or NULL. */
+const Elf64_Sym *dynamic_symbol(const struct dynamic *object, const char *name);
+
 /* The first definition after this library in load order, as with RTLD_NEXT; failing that, one before it. */
 void *dynamic_next(const char *name);
 

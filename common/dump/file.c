@@ -34,6 +34,7 @@ static struct {
 	uint64_t restating_until, restated_size; /* the second is what that took beyond half of keep_bytes */
 	uint64_t check_at;                       /* see dump_check_place */
 	bool pinned, is_full;                    /* the second is for a flight recorder */
+	unsigned restaters_left;
 	const char *program;
 	struct dump_limits limits;
 } file;
@@ -411,7 +412,7 @@ bool dump_rotate(uint64_t now)
 		descriptors_leave();
 		if (!rotated && file.limits.keep_bytes)
 			file.retry_at = now + RETRY_AFTER;
-		if (rotated && file.limits.restates)
+		if (rotated && (file.restaters_left = file.limits.restaters))
 			file.restating_until = now + LONGEST_RESTATING;
 		file.due_at = interval ? due + (missed + 1) * interval : UINT64_MAX;
 		store_relaxed(dump.rotate_at, most(file.due_at, file.restating_until));
@@ -434,7 +435,7 @@ void dump_check_place(uint64_t now)
 void dump_end_restating(uint32_t generation)
 {
 	lock_take(&lock);
-	if (generation == dump.generation && file.restating_until) {
+	if (generation == dump.generation && file.restating_until && --file.restaters_left == 0) {
 		file.restating_until = 0;
 		file.restated_size =
 			round_up(excess(file.size, file.limits.keep_bytes / 2), process.page_size);

@@ -45,7 +45,7 @@ struct chunk {
  */
 struct dump_limits {
 	uint64_t max_size, rotate_ns, keep_bytes, keep_ns;
-	bool restates; /* see dump_end_restating */
+	unsigned restaters; /* see dump_end_restating */
 };
 
 /* Makes an image's first dump in dump.folder. `model` has the run's fields. Returns 0 or a negative errno. */
@@ -59,9 +59,9 @@ void dump_release_chunk(struct chunk *chunk);
 /* Starts the next dump if it is time, and says whether this call did. */
 bool dump_rotate(uint64_t now);
 
-/* Where each new dump must first be told of the waits in progress, it neither rotates nor fills until this is
- * called, or a second has passed. Otherwise many threads would fill a small dump with that alone, over and
- * over.
+/* Where each new dump must first be told of the waits in progress or the blocks that are live, it neither
+ * rotates nor fills until each of the restaters has called this, or a second has passed. Otherwise many
+ * threads would fill a small dump with that alone, over and over.
  */
 void dump_end_restating(uint32_t generation);
 

@@ -138,7 +138,9 @@ static inline uint64_t frame_key(uint64_t caller_key, walk_frame frame)
 	return mix(caller_key ^ frame);
 }
 
-bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id)
+/* Puts the walk in the memo, and returns how many of its frames the dump has, with the last one's id. */
+static inline unsigned count_known(const struct writer *writer, struct stack_memo *memo,
+                                   const struct walk *walk, uint32_t *id)
 {
 	struct memo_entry *entries = memo->entries;
 	const walk_frame *outermost = walk->frames + walk->count - 1;
@@ -164,7 +166,22 @@ bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct 
 		if ((entries[known - 1].id = ids_find(writer, entries[known - 1].key)))
 			break;
 	*id = known ? entries[known - 1].id : 0;
-	for (; known < walk->count; known++) {
+	return known;
+}
+
+bool stacks_find(const struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id)
+{
+	if (count_known(writer, memo, walk, id) < walk->count)
+		return false;
+	memo->count = walk->count;
+	return true;
+}
+
+bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id)
+{
+	struct memo_entry *entries = memo->entries;
+
+	for (unsigned known = count_known(writer, memo, walk, id); known < walk->count; known++) {
 		if (!(*id = define_frame(writer, *id, entries[known].frame)))
 			return false;
 		entries[known].id = *id;

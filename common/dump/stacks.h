@@ -21,6 +21,9 @@ struct stack_memo {
 /* Gives the id of the walk's innermost frame, after defining whatever the writer's dump lacks. */
 bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id);
 
+/* The same, but fails rather than define anything, and so needs no signals blocked. */
+bool stacks_find(const struct writer *writer, struct stack_memo *memo, const struct walk *walk, uint32_t *id);
+
 /* The host has had the caches since the last sample. This lets the memo arrive during the walk. */
 static inline void stacks_prefetch(const struct stack_memo *memo)
 {

@@ -122,8 +122,15 @@ static const char *read_number(const struct setting *setting, const char *text, 
 static bool is_a_limit(const struct setting *setting)
 {
 	return setting->kind == SETTING_SECONDS || setting->kind == SETTING_MILLISECONDS ||
-	       setting->kind == SETTING_SIZE || setting->kind == SETTING_SPAN ||
+	       setting->kind == SETTING_SPAN || setting->offset == offsetof(struct settings, max_size) ||
 	       setting->offset == offsetof(struct settings, max_samples);
+}
+
+/* The highest value is a fair stand-in for a higher one, unless it would record nothing. */
+static bool is_refused(const struct setting *setting, uint64_t value)
+{
+	return value < setting->low ||
+	       (value > setting->high && setting->offset == offsetof(struct settings, heap_period));
 }
 
 static void refuse_range(const struct setting *setting, const char *text, uint64_t value,
@@ -136,7 +143,7 @@ static void refuse_range(const struct setting *setting, const char *text, uint64
 	complain(complaints, SETTINGS_PREFIX "%s=%.*s is %s %lu%s, and is %s; try %s", setting->name, 60,
 	         text, low ? "under the least allowed," : "over the most allowed,",
 	         timed ? limit / (uint64_t)MILLISECOND : limit, timed ? " ms" : "",
-	         low ? "refused" : "lowered to that", setting->hint);
+	         is_refused(setting, value) ? "refused" : "lowered to that", setting->hint);
 }
 
 void settings_set(struct settings *settings, const struct setting *setting, const char *value,
@@ -174,7 +181,7 @@ void settings_set(struct settings *settings, const struct setting *setting, cons
 	} else if (!(problem = read_number(setting, text, &number))) {
 		if (setting->high && (number < setting->low || number > setting->high))
 			refuse_range(setting, text, number, complaints);
-		if (number >= setting->low)
+		if (!is_refused(setting, number))
 			*(uint64_t *)field = setting->high ? least(number, setting->high) : number;
 	}
 	if (problem)

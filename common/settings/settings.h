@@ -30,7 +30,7 @@ struct span {
 struct settings {
 	uint64_t frequency, period, depth, max_samples, wall_frequency;
 	uint64_t delay, duration, counter_interval, rotate; /* nanoseconds */
-	uint64_t max_size;
+	uint64_t max_size, heap_period;
 	bool max_size_given;
 	struct span keep;
 	uint64_t signal;

@@ -2,6 +2,8 @@
  * last such frame are taken again with every register. */
 #include "common/unwind/walk.h"
 
+#include <limits.h>
+
 #include "common/unwind/bare_frames.h"
 #include "common/unwind/libunwind.h"
 #include "common/unwind/loaded.h"
@@ -575,4 +577,36 @@ void walk_stack(struct walk *walk, const struct registers *start)
 		loaded_release();
 	if (trail)
 		end_trail(&walker, trail);
+}
+
+bool walk_known_stack(struct walk *walk, const struct registers *start)
+{
+	struct walker walker;
+	union rule rule;
+	bool known = false;
+
+	walker.walk = walk;
+	walker.space = &own_space;
+	walker.now.pc = start->pc;
+	walker.now.value[ARCH_SP] = start->value[ARCH_SP];
+	walker.now.value[ARCH_FP] = start->value[ARCH_FP];
+	walker.checked[0] = walker.checked[1] = 0;
+	walker.frames_end = walk->frames + walk->capacity;
+	memory_start(&walker.memory, &own_space, walk->stack, start->value[ARCH_SP]);
+	walk->count = 0;
+	walk->epoch = load_acquire(modules_epoch);
+	begin_trail(&walker, walk->trail);
+	/* A run stops at each module that has yet to be found still loaded, which cached_rule sees to. */
+	for (unsigned before = UINT_MAX; !known && walk->count != before;) {
+		before = walk->count;
+		run_plain_frames_alone(&walker);
+		if (walk->count == walk->capacity || !cached_rule(&walker, walker.now.pc - 1, false, &rule))
+			break;
+		known = rule.kind == RULE_OUTERMOST;
+	}
+	if (known)
+		walk->frames[walk->count++] = to_frame(rule, walker.now.pc - 1);
+	walk->end = SELFPROF_WALK_WHOLE;
+	end_trail(&walker, walk->trail);
+	return known;
 }

@@ -68,4 +68,8 @@ static inline unsigned walk_sample_bits(const struct walk *walk)
 /* Signals must be blocked. */
 void walk_stack(struct walk *walk, const struct registers *start);
 
+/* Of the calling thread, from a call, with a trail. It fails unless every frame up to the entry has a plain
+ * rule that is cached, and so takes no lock and needs no signals blocked. */
+bool walk_known_stack(struct walk *walk, const struct registers *start);
+
 #endif

@@ -181,7 +181,7 @@ enum selfprof_record_type {
 	 * It lies inside the instruction: a return address is stored less one. Other kinds have module 0. */
 	SELFPROF_RECORD_FRAME,
 	/* id (from 1, never reused in an image), tid, time of this record, how long before that the
-	 * thread started, bytes name. The latest name holds. */
+	 * thread started, bytes name. The latest name that is not empty holds. */
 	SELFPROF_RECORD_THREAD,
 	/* thread id */
 	SELFPROF_RECORD_THREAD_SWITCH,
@@ -191,7 +191,8 @@ enum selfprof_record_type {
 	 * system call number + 1 or 0, the address of an object (a lock, a block of memory) or 0, the tid of
 	 * another thread or 0, the object's size or 0.
 	 * A sample of a wait covers the `weight` before `time`. Its object is its futex; or, if it has a
-	 * size, what looks like one of libc's locks. */
+	 * size, what looks like one of libc's locks. A sample of the heap has a block as its object, and as
+	 * its weight the bytes that it stands for; the other thread, if any, is the one that allocated it. */
 	SELFPROF_RECORD_SAMPLE,
 	/* As SAMPLE, with weight 0: the thread has been waiting since `time`. If the dump has no later
 	 * SAMPLE of this event for the thread, the wait lasted until header.last_ns; otherwise ignore it. */
@@ -220,6 +221,9 @@ enum selfprof_record_type {
 	 * for, or 0. Of a clock event: the thread held the lock in that sample. Of wall: from `time` on, the
 	 * other thread holds it, and is blocked in that stack or else running, as was seen `weight` later. */
 	SELFPROF_RECORD_HOLD,
+	/* time, and in bytes: the process's resident size, the most that it has been, the part that is mapped
+	 * from files, and at most how much is the profiler's tables */
+	SELFPROF_RECORD_RESIDENT,
 };
 
 enum selfprof_frame_kind {
@@ -284,5 +288,9 @@ enum selfprof_thread_state {
 /* No earlier dump states this wait, by WAITING or otherwise, so it counts from before this dump's start. */
 #define SELFPROF_SAMPLE_UNSTATED (1u << 8)
 #define SELFPROF_SAMPLE_GIL (1u << 9) /* a wait for the global lock of an interpreter */
+/* A block of the heap that was allocated at the sample's time, before this dump or during a pause. It is
+ * live, and is no new allocation. An earlier dump may have it too, with the same time. */
+#define SELFPROF_SAMPLE_CARRIED (1u << 10)
+#define SELFPROF_SAMPLE_UNFOLLOWED (1u << 11) /* a block whose end will have no RELEASE: a table was full */
 
 #endif

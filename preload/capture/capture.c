@@ -27,7 +27,10 @@ struct record_group {
 	struct captured_stack *stack;
 	const char *name;
 	uint64_t cpu_ns;
+	const struct resident_size *resident;
 };
+
+void (*capture_follower)(uint64_t now, bool rotated);
 
 static void drop_unseen_frame(struct walk *walk)
 {
@@ -72,6 +75,8 @@ static void rotate(struct writer *writer)
 		preamble_write(writer);
 		title_record(writer, now);
 		ids_prepare(writer->generation);
+		if (capture_follower)
+			capture_follower(now, true);
 	}
 
 	enum hindrance hindrance = load_relaxed(dump.hindrance);
@@ -185,6 +190,28 @@ static bool write_mark(const struct record_group *group)
 bool capture_mark(struct thread *thread, uint64_t now, const char *name)
 {
 	return write_group(&(struct record_group){&thread->writer, thread, now, .name = name}, write_mark);
+}
+
+static bool write_release(const struct record_group *group)
+{
+	return records_release(group->writer, group->sample);
+}
+
+void capture_release(struct writer *writer, const struct sample *sample, uint64_t now)
+{
+	if (unlikely(!write_group(&(struct record_group){writer, .now = now, .sample = sample},
+	                          write_release)))
+		usage_count_lost(1);
+}
+
+static bool write_resident(const struct record_group *group)
+{
+	return records_resident(group->writer, group->now, group->resident);
+}
+
+void capture_resident(struct writer *writer, uint64_t now, const struct resident_size *size)
+{
+	write_group(&(struct record_group){writer, .now = now, .resident = size}, write_resident);
 }
 
 void capture_own_name(struct thread *thread, uint64_t now)

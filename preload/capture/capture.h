@@ -39,6 +39,12 @@ bool capture_emit(struct writer *writer, struct thread *thread, struct captured_
 bool capture_thread(struct writer *writer, struct thread *thread, uint64_t now);
 bool capture_thread_exit(struct thread *thread, uint64_t now, uint64_t cpu_ns);
 bool capture_mark(struct thread *thread, uint64_t now, const char *name);
+void capture_release(struct writer *writer, const struct sample *sample, uint64_t now);
+void capture_resident(struct writer *writer, uint64_t now, const struct resident_size *size);
+
+/* For a source that has neither signals nor the service thread: called as a new dump begins, and on the tick
+ * while recording. NULL where there is none. */
+extern void (*capture_follower)(uint64_t now, bool rotated);
 
 /* Records the calling thread's name, if it has changed. */
 void capture_own_name(struct thread *thread, uint64_t now);

@@ -8,9 +8,9 @@
 #include "common/base/text.h"
 #include "common/settings/settings.h"
 
-/* As many as may be named, and the clock that `wall` brings along. */
+/* As many as may be named, the clock that `wall` brings along, and the heap's. */
 #define MOST_NAMED_EVENTS 8
-#define MOST_EVENTS (MOST_NAMED_EVENTS + 1)
+#define MOST_EVENTS (MOST_NAMED_EVENTS + 2)
 #define SHORTEST_CLOCK_PERIOD (SECOND / HIGHEST_FREQUENCY)
 
 struct sampled_event {
@@ -26,7 +26,8 @@ extern struct event_table {
 	int clock;           /* the event that stands for CPU time, and gets the tick's samples too; or -1 */
 	bool user_time_only; /* the clock was given with :u */
 	bool fire_in_kernel; /* some do, and so interrupt system calls */
-	bool has_waits;      /* an event states what is in progress, and does so again in each new dump */
+	bool has_waits;
+	unsigned restaters;        /* sources that tell each new dump of what is in progress */
 	uint64_t chosen_frequency; /* by the program, which may not have started the profiler yet */
 	struct sampled_event all[MOST_EVENTS];
 } events;

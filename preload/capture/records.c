@@ -1,4 +1,4 @@
-/* Writes the records that are about a thread. */
+/* Writes the records that have a time. */
 #include "capture/records.h"
 
 #define LONGEST_MARK 255
@@ -105,6 +105,32 @@ bool records_mark(struct writer *writer, struct thread *thread, uint64_t now, co
 	record_begin(writer, SELFPROF_RECORD_MARK);
 	record_time(writer, now);
 	record_bytes(writer, name, length);
+	record_end(writer);
+	return true;
+}
+
+bool records_release(struct writer *writer, const struct sample *sample)
+{
+	if (!writer_reserve(writer, record_room(3, 0)))
+		return false;
+	record_begin(writer, SELFPROF_RECORD_RELEASE);
+	record_time(writer, sample->time);
+	record_number(writer, sample->event);
+	record_number(writer, sample->object);
+	record_end(writer);
+	return true;
+}
+
+bool records_resident(struct writer *writer, uint64_t now, const struct resident_size *size)
+{
+	if (!writer_reserve(writer, record_room(5, 0)))
+		return false;
+	record_begin(writer, SELFPROF_RECORD_RESIDENT);
+	record_time(writer, now);
+	record_number(writer, size->now);
+	record_number(writer, size->peak);
+	record_number(writer, size->files);
+	record_number(writer, size->profilers);
 	record_end(writer);
 	return true;
 }

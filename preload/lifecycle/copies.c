@@ -3,6 +3,7 @@
 
 #include <selfprof/profile.h>
 
+#include "capture/profiler.h"
 #include "common/base/dynamic.h"
 #include "common/base/util.h"
 #include "lifecycle/run.h"
@@ -30,15 +31,46 @@ static bool stands_down(const struct link_map *map)
 	return true;
 }
 
+static bool is_copy(const struct link_map *map)
+{
+	return function_of(map, "selfprof_status") != NULL;
+}
+
+static bool samples_heap(const struct link_map *map)
+{
+	return is_copy(map) && function_of(map, "malloc");
+}
+
+/* A later copy that samples the heap is started from here, as only the first gets the early call. */
+static void defer_to_heap_copy(const struct link_map *self)
+{
+	for (const struct link_map *map = self->l_next; map && !in_charge; map = map->l_next) {
+		void (*start)(void) = samples_heap(map) ? function_of(map, "__gmon_start__") : NULL;
+		int (*status)(void) = start ? function_of(map, "selfprof_status") : NULL;
+
+		if (!status)
+			continue;
+		store_release(profiler.state, PROFILER_OFF);
+		start();
+		in_charge = status() != SELFPROF_STATUS_OFF ? map : NULL;
+		store_release(profiler.state, PROFILER_UNDECIDED);
+	}
+}
+
 bool copies_give_way(bool preloaded)
 {
 	const struct link_map *map = _r_debug.r_map->l_next; /* the program may have stubs of these names */
+	const struct link_map *self = dynamic_self();
+	bool has_others = self && preloaded && run_has_other_preloads();
+	bool outranks = has_others && samples_heap(self);
 
-	for (; map && map->l_ld != _DYNAMIC && !in_charge; map = map->l_next)
-		in_charge = function_of(map, "selfprof_status") ? map : NULL;
-	if (!in_charge && map && preloaded && run_has_other_preloads())
-		for (map = map->l_next; map && !in_charge; map = map->l_next)
-			in_charge = stands_down(map) ? NULL : map;
+	for (; map && map != self && !in_charge; map = map->l_next)
+		in_charge =
+			is_copy(map) && !(outranks && !samples_heap(map) && stands_down(map)) ? map : NULL;
+	if (has_others && !outranks && !in_charge)
+		defer_to_heap_copy(self);
+	for (map = has_others ? self->l_next : NULL; map && !in_charge; map = map->l_next)
+		in_charge = stands_down(map) ? NULL : map;
 	return in_charge != NULL;
 }
 

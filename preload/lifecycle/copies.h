@@ -1,5 +1,6 @@
 /* Other copies of this library in the process, such as a build beside an installed one. Only one records:
- * the first in load order, since the host's calls reach that one. */
+ * the first in load order, since the host's calls reach that one; but libselfprof-heap.so before any other.
+ */
 #ifndef SELFPROF_LIFECYCLE_COPIES_H
 #define SELFPROF_LIFECYCLE_COPIES_H
 

@@ -42,7 +42,7 @@ int image_open_dump(const struct image_origin *origin, enum selfprof_dump_contro
 			settings.duration ? run.start_ns + settings.delay + settings.duration : UINT64_MAX,
 	};
 	const struct dump_limits limits = {settings.max_size, settings.rotate, settings.keep.bytes,
-	                                   settings.keep.nanoseconds, events.has_waits};
+	                                   settings.keep.nanoseconds, events.restaters};
 	bool inherits = run.joined || flags & SELFPROF_DUMP_FORKED;
 	int error = inherits ? dump_open(preamble.program, &model, limits) : -ENOENT;
 

@@ -126,6 +126,10 @@ static int start(bool preloaded)
 	else
 		plan_events(level);
 	planned_depth = settings.depth;
+	if (run_variable(SETTINGS_PREFIX "HEAP_PERIOD") &&
+	    events.all[events.count - 1].source != SELFPROF_SOURCE_HEAP)
+		log_line(complaint_level(),
+		         "SELFPROF_HEAP_PERIOD has no effect here; preload libselfprof-heap.so");
 	loaded_init(settings_lack(FACILITY_FIND_OBJECT));
 	signal_mask before = signals_block_all();
 	error = image_open_dump(&origin, run.joined ? run_control(control) : control);

@@ -5,7 +5,8 @@
 
 /* Each has a NAME_source, and one that signals threads has a NAME_signals too. The tick comes first, because
  * a thread that has it can do without a perf event. */
-#define SOURCES(SIGNALLING, SILENT) SIGNALLING(tick) SIGNALLING(perf) SILENT(wall) SILENT(counters)
+#define SOURCES(SIGNALLING, SILENT) \
+	SIGNALLING(tick) SIGNALLING(perf) SILENT(wall) SILENT(counters) SILENT(heap)
 
 #define DECLARE_SOURCE(name) extern const struct source name##_source;
 #define DECLARE_SIGNALS(name) extern const struct source_signals name##_signals;
@@ -15,6 +16,8 @@
 
 SOURCES(DECLARE_SOURCE, DECLARE_SOURCE)
 SOURCES(DECLARE_SIGNALS, LEAVE_OUT)
+/* libselfprof-heap.so has the real one. */
+__attribute__((weak)) const struct source heap_source;
 static const struct source *const sources[] = {SOURCES(LIST_SOURCE, LIST_SOURCE)};
 static const struct source_signals *const signalling[] = {SOURCES(LIST_SIGNALS, LEAVE_OUT)};
 

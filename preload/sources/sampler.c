@@ -72,6 +72,8 @@ static void do_chores(struct thread *thread, uint64_t now)
 		capture_own_name(thread, now);
 	if (thread->ticks == WARM_AFTER && !profiler.has_own_filter)
 		stacks_warm_up();
+	if (unlikely(capture_follower))
+		capture_follower(now, false);
 	writer_prepare(&thread->writer);
 }
 

@@ -67,6 +67,7 @@ static bool wall_take_event(const struct event_spec *spec, bool only_clocks, enu
 	event_index = events_add("wall", SELFPROF_UNIT_NANOSECONDS, SELFPROF_SOURCE_WALL,
 	                         SECOND / settings.wall_frequency);
 	events.has_waits = true;
+	events.restaters++;
 	account_offset = thread_reserve_state(sizeof(struct wait_account));
 	kept_offset = thread_reserve_buffer(sizeof(struct kept_stack) + settings.depth * sizeof(walk_frame));
 	holders_configure();

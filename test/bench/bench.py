@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import allocating
 import assembly
 import costs
 import growth
@@ -29,6 +30,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "syscalls": ("System calls", growth.syscalls),
     "programs": ("Whole programs", programs.programs),
     "python": ("Python", interpreted.python),
+    "heap": ("The heap", allocating.heap),
     "assembly": ("Hand-written assembly", assembly.assembly),
     "accuracy": ("Accuracy", programs.accuracy),
     "redis": ("redis-server under load", programs.redis),

@@ -16,12 +16,14 @@ from steps import ORDINARY_USER
 from tolerance import near_share
 
 HOSTS = hostrun.hosts()
-SOURCES = {"perf": {}, "tick": {"SELFPROF_SOURCE": "timer"}, "wall": {"SELFPROF_EVENTS": "wall"}}
+SOURCES = {"perf": {}, "tick": {"SELFPROF_SOURCE": "timer"}, "wall": {"SELFPROF_EVENTS": "wall"},
+           "heap": {"SELFPROF_HEAP_PERIOD": "1K"}}
 QUICK = {
     ("perf", "user"): HOSTS,
     ("perf", "root"): ["daemon", "sleeper", "system_time"],
     ("tick", "user"): ["split", "threads", "system_time", "inheritance"],
     ("wall", "user"): ["forks", "main_leaves", "signal_loop"],
+    ("heap", "user"): ["forks", "exceptions", "locked_allocator", "notifications", "tiny_stacks"],
 }
 
 
@@ -35,7 +37,8 @@ def folder():
 
 def check(name, folder, settings, user=None):
     host = HOSTS[name]
-    dumps = hostrun.compare(host, folder, user, settings)
+    dumps = hostrun.compare(host, folder, user, settings,
+                            hostrun.WITH_HEAP if "SELFPROF_HEAP_PERIOD" in settings else hostrun.HERE)
     ticks = settings.get("SELFPROF_SOURCE") == "timer" or bool(perf_refusal(user=user))
     options = ["--event", "task-clock"] if "SELFPROF_EVENTS" in settings else []
     if not hostrun.directives(host, "ticks"):
@@ -46,7 +49,7 @@ def check(name, folder, settings, user=None):
 @pytest.mark.parametrize("name, source, who", [
     pytest.param(name, source, who, marks=[] if name in QUICK.get((source, who), ()) else pytest.mark.matrix)
     for name in HOSTS for who in ("user", "root") for source in SOURCES
-    if not (source == "wall" and hostrun.directives(HOSTS[name], "no wall"))])
+    if not (source == "wall" and hostrun.directives(HOSTS[name], "no wall")) and (source, who) != ("heap", "root")])
 def test_host_is_unharmed_and_profiled(name, source, who, folder):
     if who == "root":
         need_root()

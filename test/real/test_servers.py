@@ -10,17 +10,18 @@ from http.client import HTTPConnection
 import pytest
 
 from accounting import check_cpu_time, footprint, summary, whole_share
-from harness import folded, need, preload, run, selfprof, total
+from harness import compile_program, folded, need, preload, run, selfprof, total
+from heaps import with_heap
 from workloads import Missing, Redis, Server, prose
 
 RECORDER_SECONDS = float(os.environ.get("RECORDER_SECONDS", 10))
 RECORDER_KEEP_KB = int(os.environ.get("RECORDER_KEEP_KB", 64))
 
 
-def redis(folder, env=None):
+def redis(folder, env=None, **options):
     folder.mkdir(exist_ok=True)
     try:
-        return Redis(folder, env)
+        return Redis(folder, env, **options)
     except Missing as missing:
         pytest.skip(str(missing))
 
@@ -70,6 +71,16 @@ def test_redis_waits_under_whole_stacks(tmp_path):
         print(f"{whole_share(waits):.1%} of {total(waits) / 1e9:.1f} s of waiting is in whole stacks")
         assert whole_share(waits) >= 0.95
         assert total(waits, r";main;aeMain;.*\[blocked: epoll_p?wait") >= 1.5e9
+
+
+def test_a_leak_in_redis_under_load_is_the_first_row(tmp_path):
+    module = compile_program("real/programs/leaky_module.c", tmp_path, "-shared", "-fPIC")
+    with redis(tmp_path, with_heap(tmp_path / "run"), options=["--loadmodule", module]) as server:
+        server.load(0.5)
+        assert server.stop().status == 0
+    report = selfprof("report", tmp_path / "run").stdout
+    print(report)
+    assert re.search(r"Live at the end.*\n.* audit_command ", report)
 
 
 def disk_kb(folder):

@@ -12,7 +12,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SELFPROF_TEST_BUILD", ROOT / "build"))
-LIBRARY = BUILD / "libselfprof.so"
+HEAP_LIBRARY = BUILD / "libselfprof-heap.so"
+# `make test-programs WITH_HEAP=1`, and likewise for the soak.
+LIBRARY = HEAP_LIBRARY if os.environ.get("WITH_HEAP") else BUILD / "libselfprof.so"
 TOOL = BUILD / "selfprof"
 CFLAGS = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
           f"-I{ROOT}/include", f"-I{ROOT}/test/hosts"]

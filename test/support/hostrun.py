@@ -17,7 +17,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import CFLAGS, LIBRARY, ROOT, TOOL, folded, milliseconds, run, scratch_folder
+from harness import CFLAGS, HEAP_LIBRARY, LIBRARY, ROOT, TOOL, folded, milliseconds, run, scratch_folder
 from tolerance import between, near
 
 FOLDER = ROOT / "test/hosts"
@@ -32,13 +32,16 @@ class ThisMachine:
     most_repeats = 1000
     run = staticmethod(run)
 
+    def __init__(self, library=LIBRARY):
+        self.library = library
+
     def install(self, folder):
         """Puts the product where any user can read it, and returns the library's path."""
         shutil.copy(TOOL, folder)
-        return shutil.copy(LIBRARY, folder)
+        return shutil.copy(self.library, folder)
 
 
-HERE = ThisMachine()
+HERE, WITH_HEAP = ThisMachine(), ThisMachine(HEAP_LIBRARY)
 
 
 def directives(source, key):

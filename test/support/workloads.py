@@ -195,7 +195,7 @@ class Server(Process):
 class Redis(Server):
     """redis-server with no network port. `launcher` is a command to run it under."""
 
-    def __init__(self, folder, env=None, launcher=()):
+    def __init__(self, folder, env=None, launcher=(), options=()):
         self.client, self.benchmark = find("redis-cli"), find("redis-benchmark")
         address = Path(folder) / "redis.sock"
         # The checker is the server under another name, from a package that starts no service.
@@ -203,7 +203,7 @@ class Redis(Server):
         server.unlink(missing_ok=True)
         server.symlink_to(find("redis-check-rdb"))
         super().__init__([*launcher, server, "--port", 0, "--unixsocket", address, "--save", "",
-                          "--dir", folder], address, env)
+                          "--dir", folder, *options], address, env)
 
     def ask(self, *words):
         argv = [self.client, "-s", self.address, *words]

@@ -1,5 +1,5 @@
 """Dumps of format 1 read as they did when it was released; format 2 reads whole, and so does what is known in
-a dump from a later selfprof. The numbers here are from docs/dump-format.md."""
+a dump from a later selfprof. The numbers here are from include/selfprof/dump.h."""
 import json
 import re
 import struct

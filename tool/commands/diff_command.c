@@ -12,6 +12,7 @@
 #include "profile/input.h"
 #include "profile/name_folding.h"
 #include "profile/namesakes.h"
+#include "profile/sample_filter.h"
 #include "views/diff_table.h"
 #include <math.h>
 #include <string.h>
@@ -25,7 +26,44 @@ struct diff_request {
 	char *gate_text, *noise_text, *sort, *picture;
 	gboolean json, idle, partial;
 	int limit;
+	char *run, **moments; /* where the two sides are two moments of one run; otherwise NULL */
 };
+
+/* Returns the names of the two sides. */
+static char **take_moments(struct diff_request *request, char **operands)
+{
+	const struct input_options *input = &request->input;
+	g_auto(GStrv) bounds = input->time ? profile_split_range(input->time) : NULL;
+	char **names;
+
+	if (g_strv_length(operands) != 1 || !bounds || g_strv_length(bounds) != 2 ||
+	    !*g_strstrip(bounds[0]) || !input->event || g_ascii_strcasecmp(input->event, heap_live.name) != 0)
+		return g_strdupv(operands);
+	request->run = operands[0];
+	request->moments = g_new0(char *, 3);
+	names = g_new0(char *, 3);
+	for (int side = 0; side < 2; side++) {
+		request->moments[side] =
+			*g_strstrip(bounds[side]) ? g_strconcat("..", bounds[side], NULL) : NULL;
+		names[side] =
+			g_strdup_printf("%s at %s", request->run, *bounds[side] ? bounds[side] : "its end");
+	}
+	return names;
+}
+
+static struct view *open_side(const struct diff_request *request, char **paths, int side, GError **error)
+{
+	struct input_options input = request->input;
+	struct view *view;
+
+	if (request->run)
+		input.time = request->moments[side];
+	view = view_open(&input, (char *[]){request->run ? request->run : paths[side], NULL}, error);
+	if (view && request->run && !input.focus && !input.ignore && !input.labels && !input.threads &&
+	    !input.processes)
+		view->profile->filter = "";
+	return view;
+}
 
 static void print_text(const struct diff *diff)
 {
@@ -83,12 +121,14 @@ static bool names_page(const char *path)
 
 static bool check_request(const struct diff_request *request, char **paths, struct diff *diff, GError **error)
 {
-	diff->run_share = USUAL_RUN_SHARE;
+	diff->run_share = request->run ? 0 : USUAL_RUN_SHARE;
 	diff->paths = paths;
 	diff->limit = request->limit ? (size_t)request->limit : SIZE_MAX;
 	diff->by_total = request->sort && !g_ascii_strcasecmp(request->sort, "total");
 	if (g_strv_length(paths) != 2)
-		return cli_set_error(error, "diff compares two profiles; name the earlier, then the later");
+		return cli_set_error(
+			error,
+			"diff compares two profiles; name the earlier, then the later; or one, with --event heap-live --time FROM..UNTIL");
 	if (request->sort && !diff->by_total && g_ascii_strcasecmp(request->sort, "self") != 0)
 		return cli_set_error(error, "--sort %s is not known; try self or total", request->sort);
 	if (request->picture && !g_str_has_suffix(request->picture, ".svg") &&
@@ -148,7 +188,7 @@ static bool run_diff(struct diff *diff, const struct diff_request *request, char
 	struct output_file output;
 
 	for (int side = 0; side < 2; side++) {
-		diff->views[side] = view_open(input, (char *[]){paths[side], NULL}, error);
+		diff->views[side] = open_side(request, paths, side, error);
 		if (!diff->views[side])
 			return false;
 		diff->views[side]->counts_idle |= request->idle;
@@ -215,11 +255,13 @@ int diff_command(int argc, char **argv)
 	const struct cli_command command = {
 		"diff",
 		"BEFORE AFTER",
-		"Compares two profiles, each a dump or a folder, by function and in absolute time.",
+		"Compares two profiles, each a dump or a folder, by function and in absolute time or bytes.\n"
+		"Given one, with --event heap-live and --time FROM..UNTIL, compares what was live at those two moments.",
 		options,
 		"The exit status is 0, or 1 if the gate fails, or 2 if it has too little evidence or after an error.",
 		false};
-	g_auto(GStrv) paths = cli_parse(&command, input_entries(&request.input), argc, argv);
+	g_auto(GStrv) operands = cli_parse(&command, input_entries(&request.input), argc, argv);
+	g_auto(GStrv) paths = take_moments(&request, operands);
 	struct diff diff = {0};
 	GError *error = NULL;
 
@@ -230,6 +272,7 @@ int diff_command(int argc, char **argv)
 	view_close(diff.views[0]);
 	view_close(diff.views[1]);
 	input_options_clear(&request.input);
+	g_strfreev(request.moments);
 	g_free(request.gate_text);
 	g_free(request.noise_text);
 	g_free(request.sort);

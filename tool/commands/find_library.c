@@ -7,17 +7,18 @@
 #include <unistd.h>
 
 #define LIBRARY_NAME "libselfprof.so"
+#define HEAP_LIBRARY_NAME "libselfprof-heap.so"
 /* The loader splits LD_PRELOAD at these, and has no way to quote them. */
 #define SEPARATORS " :"
 
-static char *search(const char *own_folder)
+static char *search(const char *own_folder, const char *name)
 {
 	static const char *const folders[] = {".", SELFPROF_LIB_FROM_BIN};
-	static const char *const names[] = {LIBRARY_NAME, LIBRARY_NAME ".0"};
+	static const char *const endings[] = {"", ".0"};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-		for (size_t j = 0; j < G_N_ELEMENTS(names); j++) {
-			g_autofree char *relative = g_build_filename(folders[i], names[j], NULL);
+		for (size_t j = 0; j < G_N_ELEMENTS(endings); j++) {
+			g_autofree char *relative = g_strconcat(folders[i], "/", name, endings[j], NULL);
 			g_autofree char *path = g_canonicalize_filename(relative, own_folder);
 
 			if (!access(path, R_OK))
@@ -32,14 +33,14 @@ static bool is_plain(const char *path)
 	return path[0] == '/' && !strpbrk(path, SEPARATORS "$");
 }
 
-static bool make_link(struct library *library, GError **error)
+static bool make_link(struct library *library, const char *name, GError **error)
 {
 	const char *temporary = is_plain(g_get_tmp_dir()) ? g_get_tmp_dir() : "/tmp";
 	g_autofree char *folder = g_build_filename(temporary, "libselfprof-XXXXXX", NULL);
 
 	/* Open to all, for children that change their user. */
 	if (g_mkdtemp(folder) && !chmod(folder, 0755)) {
-		library->link = g_build_filename(folder, LIBRARY_NAME, NULL);
+		library->link = g_build_filename(folder, name, NULL);
 		if (!symlink(library->path, library->link))
 			return true;
 	}
@@ -49,8 +50,9 @@ static bool make_link(struct library *library, GError **error)
 		library->path, temporary, g_strerror(errno));
 }
 
-bool library_find(struct library *library, GError **error)
+bool library_find(struct library *library, bool for_heap, GError **error)
 {
+	const char *name = for_heap ? HEAP_LIBRARY_NAME : LIBRARY_NAME;
 	g_autofree char *command = g_file_read_link("/proc/self/exe", NULL), *folder = NULL;
 
 	if (!command) {
@@ -59,14 +61,13 @@ bool library_find(struct library *library, GError **error)
 		command = g_canonicalize_filename(found ? found : program_invocation_name, NULL);
 	}
 	folder = g_path_get_dirname(command);
-	*library = (struct library){search(folder), NULL};
+	*library = (struct library){search(folder, name), NULL};
 	if (!library->path)
 		return cli_set_error(error,
-		                     LIBRARY_NAME
-		                     " is neither in %s nor in " SELFPROF_LIB_FROM_BIN
+		                     "%s is neither in %s nor in " SELFPROF_LIB_FROM_BIN
 		                     " from there; keep it beside the command, or use `make install`",
-		                     folder);
-	return is_plain(library->path) || make_link(library, error);
+		                     name, folder);
+	return is_plain(library->path) || make_link(library, name, error);
 }
 
 char **library_preload(const struct library *library, char **environment)
@@ -78,7 +79,7 @@ char **library_preload(const struct library *library, char **environment)
 	for (char **word = words; *word; word++) {
 		g_autofree char *name = g_path_get_basename(*word);
 
-		if (**word && !g_str_has_prefix(name, LIBRARY_NAME))
+		if (**word && !g_str_has_prefix(name, LIBRARY_NAME) && strcmp(name, HEAP_LIBRARY_NAME) != 0)
 			g_string_append_printf(list, ":%s", *word);
 	}
 	return g_environ_setenv(environment, "LD_PRELOAD", list->str, TRUE);

@@ -1,4 +1,4 @@
-/* Finds libselfprof.so, and names it in an environment. */
+/* Finds libselfprof.so or libselfprof-heap.so, and names it in an environment. */
 #ifndef SELFPROF_TOOL_FIND_LIBRARY_H
 #define SELFPROF_TOOL_FIND_LIBRARY_H
 
@@ -11,7 +11,7 @@ struct library {
 };
 
 /* Looks beside the command, then where `make install` puts it. */
-bool library_find(struct library *library, GError **error);
+bool library_find(struct library *library, bool for_heap, GError **error);
 
 /* Puts it first in LD_PRELOAD, in place of any other copy. Takes and returns the list, as g_environ_setenv.
  */

@@ -182,7 +182,8 @@ static bool prepare(struct recording *recording, const struct flags *flags, GErr
 		return false;
 	recording->start_realtime_ns = clock_read(CLOCK_REALTIME);
 	folder = folder_of(recording, getpid());
-	return check_folder(folder, error) && library_find(&recording->library, error);
+	return check_folder(folder, error) &&
+	       library_find(&recording->library, flags_ask_for_heap(flags, recording->environment), error);
 }
 
 int record_command(int argc, char **argv)

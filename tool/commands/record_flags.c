@@ -8,7 +8,7 @@
 
 struct flags {
 	char ***values; /* for each setting, what each use of its option gave */
-	gboolean wall, no_follow;
+	gboolean wall, heap, no_follow;
 	GArray *entries;
 	GPtrArray *strings;
 };
@@ -52,6 +52,8 @@ struct flags *flags_new(void)
 	const GOptionEntry shorthands[] = {
 		{"wall", 0, 0, G_OPTION_ARG_NONE, &flags->wall, "show waiting too: adds wall to the events",
 	         NULL},
+		{"heap", 0, 0, G_OPTION_ARG_NONE, &flags->heap,
+	         "show memory too: who allocates, holds the peak and leaks", NULL},
 		{"no-follow", 0, 0, G_OPTION_ARG_NONE, &flags->no_follow, "the same as --follow off", NULL},
 	};
 
@@ -197,4 +199,11 @@ char **flags_apply(const struct flags *flags, struct settings *settings, GError 
 	for (guint i = 0; settings->log != LOG_OFF && i < remaining->len; i++)
 		cli_warn("%s", (const char *)remaining->pdata[i]);
 	return g_steal_pointer(&environment);
+}
+
+bool flags_ask_for_heap(const struct flags *flags, char **environment)
+{
+	const char *period = g_environ_getenv(environment, SETTINGS_PREFIX "HEAP_PERIOD");
+
+	return flags->heap || (period && *period);
 }

@@ -17,4 +17,7 @@ const GOptionEntry *flags_entries(const struct flags *flags);
  * makes. A bad option is an error; a bad variable is a warning, as it would be from the library. */
 char **flags_apply(const struct flags *flags, struct settings *settings, GError **error);
 
+/* By --heap, or by giving its period. */
+bool flags_ask_for_heap(const struct flags *flags, char **environment);
+
 #endif

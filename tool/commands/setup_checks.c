@@ -24,7 +24,7 @@ void check_library(struct finding *finding)
 	g_autoptr(GError) error = NULL;
 	struct library library;
 
-	if (!library_find(&library, &error))
+	if (!library_find(&library, false, &error))
 		conclude(finding, VERDICT_FAILED, "%s", error->message);
 	else if (!dlopen(library.path, RTLD_NOW | RTLD_LOCAL))
 		conclude(finding, VERDICT_FAILED, "%s; build it again on this system", dlerror());
@@ -177,7 +177,7 @@ void check_recording(struct finding *finding)
 	if (!folder)
 		conclude(finding, VERDICT_FAILED, "neither %s nor this folder can be written; set TMPDIR",
 		         g_get_tmp_dir());
-	else if (!library_find(&library, NULL))
+	else if (!library_find(&library, false, NULL))
 		conclude(finding, VERDICT_FAILED, "not tried, for want of the library");
 	else
 		record_subject(finding, &library, folder);

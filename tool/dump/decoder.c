@@ -222,6 +222,7 @@ static void decode_frame(struct decoder *decoder, struct fields *fields)
 static void decode_thread(struct decoder *decoder, struct fields *fields, struct chunk_state *state)
 {
 	struct dump_thread *thread;
+	const char *name;
 	uint64_t time_ns;
 	uint32_t tid;
 
@@ -232,9 +233,12 @@ static void decode_thread(struct decoder *decoder, struct fields *fields, struct
 	if (time_ns < thread->named_ns)
 		return;
 	thread->tid = tid;
-	thread->named_ns = time_ns;
 	thread->start_ns = subtract_or_zero(time_ns, take_number(fields));
-	thread->name = take_string(decoder->dump, fields, NULL);
+	name = take_string(decoder->dump, fields, NULL);
+	if (!*name)
+		return;
+	thread->name = name;
+	thread->named_ns = time_ns;
 }
 
 static bool is_after_snapshot(const struct dump *dump, uint64_t time_ns)
@@ -330,6 +334,21 @@ static void decode_release(struct decoder *decoder, struct fields *fields, struc
 		ARRAY_ADD(dump->releases, dump->release_count, release);
 	if (dump->release_count > DUMP_MAX_SAMPLES)
 		decoder->exceeded = "releases";
+}
+
+static void decode_resident(struct decoder *decoder, struct fields *fields, struct chunk_state *state)
+{
+	struct dump *dump = decoder->dump;
+	struct dump_resident resident = {.time_ns = take_time(fields, state)};
+
+	resident.now = take_below(fields, INT64_MAX);
+	resident.peak = take_below(fields, INT64_MAX);
+	resident.files = take_below(fields, INT64_MAX);
+	resident.profilers = take_below(fields, INT64_MAX);
+	if (!fields->bad && !is_after_snapshot(dump, resident.time_ns))
+		ARRAY_ADD(dump->residents, dump->resident_count, resident);
+	if (dump->resident_count > DUMP_MAX_READINGS)
+		decoder->exceeded = "readings of the resident size";
 }
 
 static void decode_labels(struct decoder *decoder, struct fields *fields)
@@ -451,6 +470,9 @@ static void decode_record(struct decoder *decoder, unsigned type, struct fields 
 		break;
 	case SELFPROF_RECORD_RELEASE:
 		decode_release(decoder, fields, state);
+		break;
+	case SELFPROF_RECORD_RESIDENT:
+		decode_resident(decoder, fields, state);
 		break;
 	case SELFPROF_RECORD_HOLD:
 		decode_hold(decoder, fields, state);

@@ -14,7 +14,7 @@
 
 #define DUMP_NONE UINT32_MAX
 
-/* A dump past any of these is refused. docs/dump-format.md states them. */
+/* A dump past any of these is refused. */
 #define DUMP_MAX_SIZE (UINT64_C(16) << 30)
 #define DUMP_MAX_SEAL (UINT64_C(512) << 20)
 #define DUMP_MAX_FRAMES (1u << 25)
@@ -135,6 +135,11 @@ struct dump_release {
 	uint32_t event;
 };
 
+/* See SELFPROF_RECORD_RESIDENT. */
+struct dump_resident {
+	uint64_t time_ns, now, peak, files, profilers;
+};
+
 struct dump_mark {
 	uint64_t time_ns;
 	const char *name;
@@ -172,6 +177,8 @@ struct dump {
 	struct dump_hold *holds;
 	size_t hold_count;
 	struct dump_release *releases;
+	struct dump_resident *residents;
+	size_t resident_count;
 	struct dump_mark *marks;
 	struct dump_mark *titles; /* of the process, so with no thread */
 	size_t title_count;

@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 /* By default a sample that stands for several periods (system time, a wait) counts as that many, so
- * that the numbers read as samples and are still in proportion to time. */
+ * that the numbers read as samples and are still in proportion to time. Bytes stay bytes. */
 static uint64_t value_of(const struct view *view, struct amount amount)
 {
 	const struct profile_event *event = &view->profile->events[view->event];
 	uint64_t period =
 		view->profile->events[event->clock == PROFILE_NONE ? view->event : event->clock].period;
 
-	if (view->value != VIEW_VALUE_DEFAULT || !period)
+	if (view->value != VIEW_VALUE_DEFAULT || !period || event->unit == SELFPROF_UNIT_BYTES)
 		return view_value_of(view, amount);
 	return MAX((amount.weight + period / 2) / period, amount.weight != 0);
 }

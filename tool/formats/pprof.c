@@ -3,7 +3,9 @@
 #include "base/containers.h"
 #include "formats/formats.h"
 #include "formats/protobuf.h"
+#include "profile/heap_levels.h"
 #include "profile/trust.h"
+#include <math.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -50,6 +52,7 @@ struct pprof_group {
 		uint16_t activity, event;
 	} key;
 	struct amount amount;
+	struct heap_amount allocated, in_use;
 };
 
 struct pprof_writer {
@@ -59,7 +62,9 @@ struct pprof_writer {
 	z_stream zip;
 	GString *top, *message, *inner; /* by depth of nesting */
 	GHashTable *strings, *functions;
-	uint32_t events[PROFILE_MAX_EVENTS], event_count; /* the view's own first */
+	uint32_t events[PROFILE_MAX_EVENTS], event_count; /* the view's own first; none is the heap's */
+	const struct measure
+		*in_use; /* what the last of the heap's four columns count; NULL for none of them */
 	bool *location_used, *module_has_lines;
 };
 
@@ -122,18 +127,27 @@ static void write_type(struct pprof_writer *writer, unsigned field, const char *
 
 static void write_heading(struct pprof_writer *writer)
 {
+	static const char *const heap_columns[] = {"alloc_objects", "alloc_space", "inuse_objects",
+	                                           "inuse_space"};
 	const struct profile *profile = writer->profile;
 	const struct profile_event *event = &profile->events[writer->view->event];
 	g_autoptr(GArray) trust = trust_lines(profile, writer->view->event);
+	bool of_heap = event->measure->of_heap, by_samples = writer->view->value == VIEW_VALUE_SAMPLES;
 
 	string_index(writer, "");
-	write_type(writer, TOP_SAMPLE_TYPE, "samples", SELFPROF_UNIT_COUNT);
+	if (!of_heap)
+		write_type(writer, TOP_SAMPLE_TYPE, "samples", SELFPROF_UNIT_COUNT);
 	for (uint32_t i = 0; i < writer->event_count; i++)
 		write_type(writer, TOP_SAMPLE_TYPE, column_name(writer, i),
 		           profile->events[writer->events[i]].unit);
+	for (size_t i = 0; writer->in_use && i < G_N_ELEMENTS(heap_columns); i++)
+		write_type(writer, TOP_SAMPLE_TYPE, heap_columns[i],
+		           i % 2 ? SELFPROF_UNIT_BYTES : SELFPROF_UNIT_COUNT);
 	put_string(writer, writer->top, TOP_DEFAULT_SAMPLE_TYPE,
-	           writer->view->value == VIEW_VALUE_SAMPLES ? "samples" : column_name(writer, 0));
-	write_type(writer, TOP_PERIOD_TYPE, column_name(writer, 0), event->unit);
+	           of_heap      ? heap_columns[2 * event->measure->derived + !by_samples]
+	           : by_samples ? "samples"
+	                        : column_name(writer, 0));
+	write_type(writer, TOP_PERIOD_TYPE, of_heap ? "space" : column_name(writer, 0), event->unit);
 	protobuf_number(writer->top, TOP_PERIOD, event->period);
 	protobuf_number(writer->top, TOP_TIME, profile->start_realtime_ns + profile->from_ns);
 	protobuf_number(writer->top, TOP_DURATION, subtract_or_zero(profile->until_ns, profile->from_ns));
@@ -199,12 +213,18 @@ static void write_group(struct pprof_writer *writer, const struct pprof_group *g
 		protobuf_varint(writer->inner, profile->stacks[at].location + 1);
 	}
 	protobuf_nest(writer->message, SAMPLE_LOCATIONS, writer->inner);
-	protobuf_varint(writer->inner,
-	                view_includes(profile, writer->events[0], &sample) ? group->amount.samples : 0);
+	if (writer->event_count)
+		protobuf_varint(writer->inner, view_includes(profile, writer->events[0], &sample)
+		                                       ? group->amount.samples
+		                                       : 0);
 	for (uint32_t i = 0; i < writer->event_count; i++)
 		protobuf_varint(writer->inner, view_includes(profile, writer->events[i], &sample)
 		                                       ? group->amount.weight
 		                                       : 0);
+	for (int i = 0; writer->in_use && i < 2; i++) {
+		protobuf_varint(writer->inner, llround((i ? group->in_use : group->allocated).calls));
+		protobuf_varint(writer->inner, (i ? group->in_use : group->allocated).bytes);
+	}
 	protobuf_nest(writer->message, SAMPLE_VALUES, writer->inner);
 	put_labels(writer, &group->key);
 	end_message(writer, TOP_SAMPLE);
@@ -220,28 +240,42 @@ static gboolean key_equal(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct group_key)) == 0;
 }
 
+static struct pprof_group *group_of(GHashTable *known, GPtrArray *groups, const struct profile_sample *sample)
+{
+	struct pprof_group fresh = {
+		.key = {sample->stack, sample->thread, sample->label_set, sample->activity, sample->event}};
+	struct pprof_group *group = g_hash_table_lookup(known, &fresh);
+
+	if (!group) {
+		group = g_new(struct pprof_group, 1);
+		*group = fresh;
+		g_hash_table_add(known, group);
+		g_ptr_array_add(groups, group);
+	}
+	return group;
+}
+
 static void write_samples(struct pprof_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	g_autoptr(GHashTable) known = g_hash_table_new(key_hash, key_equal);
 	g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(g_free);
 
-	for (size_t i = 0; i < profile->sample_count; i++) {
+	for (size_t i = 0; writer->event_count && i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
-		struct pprof_group fresh = {.key = {sample->stack, sample->thread, sample->label_set,
-		                                    sample->activity, sample->event}};
-		struct pprof_group *group;
 
-		if (writer->view->event_chosen && !view_includes(profile, writer->view->event, sample))
-			continue;
-		group = g_hash_table_lookup(known, &fresh);
-		if (!group) {
-			group = g_new(struct pprof_group, 1);
-			*group = fresh;
-			g_hash_table_add(known, group);
-			g_ptr_array_add(groups, group);
-		}
-		amount_add(&group->amount, (struct amount){1, sample->weight});
+		if (!profile->events[sample->event].measure->of_heap &&
+		    (!writer->view->event_chosen || view_includes(profile, writer->view->event, sample)))
+			amount_add(&group_of(known, groups, sample)->amount,
+			           (struct amount){1, sample->weight});
+	}
+	for (size_t i = 0; writer->in_use && i < profile->heap.block_count; i++) {
+		const struct profile_block *block = &profile->heap.blocks[i];
+
+		if (heap_counts(profile, block, &heap_allocated))
+			heap_amount_add(&group_of(known, groups, &block->sample)->allocated, block);
+		if (heap_counts(profile, block, writer->in_use))
+			heap_amount_add(&group_of(known, groups, &block->sample)->in_use, block);
 	}
 	for (guint i = 0; i < groups->len; i++)
 		write_group(writer, groups->pdata[i]);
@@ -325,16 +359,22 @@ static uint32_t main_module(const struct profile *profile)
 bool pprof_write(const struct view *view, FILE *out, GError **error)
 {
 	const struct profile *profile = view->profile;
-	struct pprof_writer writer = {
-		.view = view, .profile = profile, .out = out, .events = {view->event}, .event_count = 1};
+	const struct measure *measure = profile->events[view->event].measure;
+	struct pprof_writer writer = {.view = view,
+	                              .profile = profile,
+	                              .out = out,
+	                              .events = {view->event},
+	                              .event_count = !measure->of_heap};
 	uint32_t first = main_module(profile);
 
 	if (deflateInit2(&writer.zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
 	                 Z_DEFAULT_STRATEGY) != Z_OK)
 		return cli_set_error(error, "there is no memory to compress the profile");
-	for (uint32_t i = 0; i < profile->event_count && !view->event_chosen; i++)
-		if (i != view->event)
+	for (uint32_t i = 0; i < profile->event_count && !view->event_chosen && !measure->of_heap; i++)
+		if (i != view->event && !profile->events[i].measure->of_heap)
 			writer.events[writer.event_count++] = i;
+	if (measure->of_heap || (profile->heap.event != PROFILE_NONE && !view->event_chosen))
+		writer.in_use = measure == &heap_at_peak ? measure : &heap_live;
 	writer.top = g_string_new(NULL);
 	writer.message = g_string_new(NULL);
 	writer.inner = g_string_new(NULL);

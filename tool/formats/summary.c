@@ -1,7 +1,9 @@
 /* What a profile holds, but for its stacks and samples, as JSON. docs/json.md lists the fields. */
 #include "formats/summary.h"
 #include "profile/counter_totals.h"
+#include "profile/heap_levels.h"
 #include "profile/trust.h"
+#include <math.h>
 
 static json_t *sentences_json(const GPtrArray *sentences)
 {
@@ -60,6 +62,8 @@ static json_t *process_json(const struct profile_process *process)
 	                  process->library_version, "machine", (json_int_t)process->machine);
 
 	json_object_set_new(object, "title", json_string(process->title));
+	json_object_set_new(object, "resident_peak",
+	                    process->resident_peak ? json_count(process->resident_peak) : json_null());
 	json_object_update_new(
 		object,
 		json_pack("{so so sb so so ss so ss}", "parent", json_index(process->parent), "previous",
@@ -151,6 +155,25 @@ static json_t *mark_json(const struct mark *mark)
 	                 json_index(mark->process), "thread", json_index(mark->thread));
 }
 
+static json_t *heap_amount_json(const struct profile *profile, const struct measure *measure)
+{
+	struct heap_amount total = heap_total(profile, measure);
+
+	return json_pack("{so so so so}", "bytes", json_count(total.bytes), "blocks",
+	                 json_count(MIN(round(total.calls), 0x1p62)), "error",
+	                 json_count(MIN(heap_error(total), 0x1p62)), "samples", json_count(total.samples));
+}
+
+static json_t *heap_json(const struct profile *profile)
+{
+	if (profile->heap.event == PROFILE_NONE)
+		return json_null();
+	return json_pack("{so so so so so}", "allocated", heap_amount_json(profile, &heap_allocated), "peak",
+	                 heap_amount_json(profile, &heap_at_peak), "live",
+	                 heap_amount_json(profile, &heap_live), "peak_ns", json_count(profile->heap.peak_ns),
+	                 "unfollowed_bytes", json_count(profile->heap.unfollowed_bytes));
+}
+
 /* Sets `key` to an array of `item`, an expression in `i`. */
 #define SET_ARRAY(object, key, count, item)                 \
 	do {                                                \
@@ -180,6 +203,7 @@ json_t *summary_json(const struct view *view)
 	          label_set_json(profile, &profile->label_sets[i]));
 	SET_ARRAY(summary, "marks", profile->mark_count, mark_json(&profile->marks[i]));
 	SET_ARRAY(summary, "dumps", profile->input_count, input_json(&profile->inputs[i]));
+	json_object_set_new(summary, "heap", heap_json(profile));
 	json_object_set_new(summary, "notes", sentences_json(profile->notes));
 	json_object_set_new(summary, "warnings", sentences_json(profile->warnings));
 	json_object_set_new(summary, "symbol_warnings", sentences_json(profile->symbol_warnings));

@@ -72,9 +72,9 @@ static struct amount add_side(struct comparison *comparison, GHashTable *by_name
 		*(is_after ? &change->self.after : &change->self.before) = row->self;
 		*(is_after ? &change->total.after : &change->total.before) = row->total;
 	}
-	if (measure->waits || measure->derived)
+	if (measure->waits || measure->derived || measure->of_heap)
 		comparison->model.coarsest_ns = MAX(comparison->model.coarsest_ns, period);
-	if (measure == &time_behind_holders)
+	if (measure == &time_behind_holders || (measure->of_heap && measure->derived))
 		comparison->model.finest_ns = comparison->model.coarsest_ns;
 	call_tree_free(tree);
 	tally_free(tally);

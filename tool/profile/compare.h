@@ -11,7 +11,8 @@
 
 struct noise_model {
 	double run_share;   /* by which two runs of one program may differ, sampling aside */
-	double coarsest_ns; /* in wall time, how well a long wait is known; 0 for other events */
+	double coarsest_ns; /* in wall time, how well a long wait is known, and likewise a large block; 0 for
+	                       other events */
 	double finest_ns;   /* where samples are parts of waits, how well those are known; otherwise 0 */
 };
 

@@ -2,9 +2,12 @@
 #include "profile/derived.h"
 #include "base/cli.h"
 #include "base/time_sort.h"
+#include "profile/heap_levels.h"
 #include "profile/loading.h"
 #include "profile/lock_holders.h"
 #include "profile/lulls.h"
+
+#define HEAP_NEED "the heap; record with `selfprof record --heap`"
 
 struct derivation {
 	const struct measure *measure;
@@ -28,6 +31,11 @@ static uint32_t wall_or_clock(const struct profile *profile)
 	return wall != PROFILE_NONE && profile->thread_count ? wall : first_clock(profile);
 }
 
+static uint32_t heap_event(const struct profile *profile)
+{
+	return profile->heap.event;
+}
+
 static GArray *elapsed_samples_new(struct profile *profile)
 {
 	struct timeshare timeshare = timeshare_new(profile);
@@ -44,6 +52,8 @@ static const struct derivation derivations[] = {
          "CPU time or wall time; record without -e, or with --wall"},
 	{&time_behind_holders, profile_wall_event, lock_holder_samples_new,
          "waits; record with `selfprof record --wall`"},
+	{&heap_at_peak, heap_event, heap_peak_samples_new, HEAP_NEED},
+	{&heap_live, heap_event, heap_live_samples_new, HEAP_NEED},
 };
 
 static void merge_in(struct profile *profile, struct profile_sample *added, size_t count)
@@ -61,27 +71,20 @@ static void merge_in(struct profile *profile, struct profile_sample *added, size
 	}
 }
 
-static bool is_there(const struct profile *profile, const struct derivation *derivation)
-{
-	for (uint32_t i = 0; i < profile->event_count; i++)
-		if (profile->events[i].measure == derivation->measure)
-			return true;
-	return false;
-}
-
 static bool can_add(const struct profile *profile, const struct derivation *derivation)
 {
 	return derivation->origin(profile) != PROFILE_NONE && profile->event_count < PROFILE_MAX_EVENTS &&
-	       !is_there(profile, derivation);
+	       profile_event_of(profile, derivation->measure) == PROFILE_NONE;
 }
 
 static void add_event(struct profile *profile, const struct derivation *derivation)
 {
 	g_autoptr(GArray) array = derivation->samples_new(profile);
 	struct profile_sample *samples = (struct profile_sample *)array->data;
-	uint32_t origin = derivation->origin(profile), clock = first_clock(profile);
+	uint32_t origin = derivation->origin(profile),
+		 clock = derivation->measure->of_heap ? PROFILE_NONE : first_clock(profile);
 	struct profile_event event = {profile_text(profile, derivation->measure->name),
-	                              SELFPROF_UNIT_NANOSECONDS,
+	                              profile->events[origin].unit,
 	                              derivation->measure,
 	                              profile->events[origin].source,
 	                              .period =
@@ -103,6 +106,8 @@ static void add_event(struct profile *profile, const struct derivation *derivati
 
 bool profile_derive(struct profile *profile, const char *name, GError **error)
 {
+	if (!g_ascii_strcasecmp(name, "heap-allocated") && profile->heap.event == PROFILE_NONE)
+		return cli_set_error(error, "the event heap-allocated needs a recording of " HEAP_NEED);
 	for (size_t i = 0; i < G_N_ELEMENTS(derivations); i++) {
 		if (g_ascii_strcasecmp(name, derivations[i].measure->name) != 0)
 			continue;

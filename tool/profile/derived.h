@@ -1,4 +1,5 @@
-/* The events that the command works out from what was recorded: elapsed and lock-holder. */
+/* The events that the command works out from what was recorded: elapsed, lock-holder, heap-peak and
+ * heap-live. */
 #ifndef SELFPROF_TOOL_DERIVED_H
 #define SELFPROF_TOOL_DERIVED_H
 

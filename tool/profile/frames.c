@@ -135,6 +135,8 @@ static void run_pass(struct pass pass, bool keep_unanchored)
 	}
 	for (size_t i = 0; i < profile->sample_count; i++)
 		restack(&outcome, &profile->samples[i]);
+	for (size_t i = 0; i < profile->heap.block_count; i++)
+		restack(&outcome, &profile->heap.blocks[i].sample);
 	for (uint32_t i = 0; i < profile->lock_count; i++) {
 		for (size_t k = 0; k < profile->locks[i].wait_count; k++)
 			restack(&outcome, &profile->locks[i].waits[k]);

@@ -20,7 +20,7 @@
 #define UNSAMPLED_SHARE 0.15
 
 #define PARTIAL_HINT "or add --partial if that is expected"
-#define MORE_SAMPLES "record more work, or at a higher rate (-F)"
+#define MORE_SAMPLES "record more work, or at a higher rate (-F, --heap-period)"
 
 static bool G_GNUC_PRINTF(3, 4) refuse(GError **error, const struct gate_side *side, const char *format, ...)
 {
@@ -54,6 +54,9 @@ static bool is_intact(const struct gate_side *side, GError **error)
 	if (profile->warnings->len)
 		return refuse(error, side, "it is incomplete (%s); record it again",
 		              (const char *)profile->warnings->pdata[0]);
+	if (profile->heap.unfollowed_blocks && profile->events[side->view->event].measure->of_heap)
+		return refuse(error, side,
+		              "some of its blocks were not followed; record it with a longer --heap-period");
 	for (uint32_t i = 0; i < profile->process_count; i++)
 		if (profile->processes[i].stop)
 			return refuse(error, side, "it is incomplete because %s; record it again",
@@ -251,12 +254,15 @@ static const char *renamed_focus(const struct gate *gate)
 	return NULL;
 }
 
-/* Next to no contention is a result, where next to no time is a sign of trouble. */
-static bool is_free_of_contention(const struct gate *gate)
+/* Next to no contention is a result, and so is a leak that is gone, where next to no time is a sign of
+ * trouble. */
+static bool is_next_to_nothing(const struct gate *gate)
 {
 	const struct comparison *comparison = gate->comparison;
+	const struct view *view = gate->after.view;
 
-	return comparison->total.after.weight < SURELY_SEEN * comparison->model.finest_ns;
+	return comparison->total.after.weight < SURELY_SEEN * comparison->model.finest_ns &&
+	       (!view->profile->events[view->event].measure->of_heap || change_of(comparison->total) <= 0);
 }
 
 static bool filter_still_matches(const struct gate *gate, GError **error)
@@ -264,7 +270,7 @@ static bool filter_still_matches(const struct gate *gate, GError **error)
 	const struct view *view = gate->after.view;
 	const char *filter = view->profile->filter, *gone;
 
-	if (is_free_of_contention(gate) && (!*filter || !view->profile->events[view->event].totals.samples))
+	if (is_next_to_nothing(gate) && (!*filter || !view->profile->events[view->event].totals.samples))
 		return true;
 	if (!gate->comparison->total.after.samples && *filter)
 		return refuse(
@@ -301,7 +307,7 @@ static bool has_enough_samples(const struct gate *gate, GError **error)
 	const struct noise_model *model = &gate->comparison->model;
 	struct change total = gate->comparison->total;
 
-	if (!is_free_of_contention(gate) &&
+	if (!is_next_to_nothing(gate) &&
 	    greatest_ratio(model, total, PASS_SIGMAS) > PASS_FACTOR * (1 + gate->allowed))
 		return refuse(error, NULL,
 		              "%s and %s samples are too few to rule out even a large growth; " MORE_SAMPLES,

@@ -214,8 +214,10 @@ static void apply(struct profile *profile, const struct grouping *grouping)
 
 	if (grouping->kind == BY_TIME)
 		split_waits(profile, grouping->step_ns);
-	for (size_t i = 0; i < profile->sample_count; i++) {
-		struct profile_sample *sample = &profile->samples[i];
+	for (size_t i = 0; i < profile->sample_count + profile->heap.block_count; i++) {
+		struct profile_sample *sample =
+			i < profile->sample_count ? &profile->samples[i]
+						  : &profile->heap.blocks[i - profile->sample_count].sample;
 		uint64_t key = key_of(profile, grouping, sample);
 		uint32_t root = index_map_get(roots, key);
 

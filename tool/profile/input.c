@@ -16,7 +16,7 @@ const GOptionEntry *input_entries(struct input_options *options)
 	const GOptionArg one = G_OPTION_ARG_FILENAME, many = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
 		{"event", 'e', 0, one, &options->event,
-	         "the event to show: one that was recorded (default: the first), elapsed or lock-holder",
+	         "the event to show: one that was recorded (default: the first), elapsed, lock-holder, heap-peak or heap-live",
 	         "NAME"},
 		{"focus", 0, 0, many, &options->focus, "keep only stacks that have a matching function",
 	         "REGEX"},
@@ -140,14 +140,25 @@ char *input_reading_options(const struct input_options *options)
 	return g_string_free(text, FALSE);
 }
 
+/* What is live is a matter of one moment, which may be given alone. To be freed. */
+static char *range_of(const struct input_options *options)
+{
+	g_auto(GStrv) bounds = options->time ? profile_split_range(options->time) : NULL;
+	bool is_moment = bounds && g_strv_length(bounds) == 1 && options->event &&
+	                 !g_ascii_strcasecmp(options->event, heap_live.name);
+
+	return is_moment ? g_strconcat("..", options->time, NULL) : g_strdup(options->time);
+}
+
 static bool narrow(struct view *view, const struct input_options *options, GError **error)
 {
+	g_autofree char *time = range_of(options);
 	struct filter filter = {options->labels, options->threads, options->processes,
-	                        options->focus,  options->ignore,  options->time};
+	                        options->focus,  options->ignore,  time};
 	struct profile *profile = view->profile;
 	size_t samples;
 
-	if (!ownership_settle(profile, options->mine, error))
+	if (!ownership_settle(profile, options->mine, error) || !profile_settle_heap(profile, &filter, error))
 		return false;
 	if (options->event && !profile_derive(profile, options->event, error))
 		return false;

@@ -5,6 +5,7 @@
 #include "common/dump/folder.h"
 #include "dump/sealers.h"
 #include "profile/deadlocks.h"
+#include "profile/heap_ledger.h"
 #include "profile/loading.h"
 #include "profile/lock_evidence.h"
 #include "profile/name_warnings.h"
@@ -28,6 +29,7 @@ struct loader {
 	const char *const *inputs;
 	struct process_joiner *joiner;
 	struct lock_evidence *locks;
+	struct heap_ledger *heap;
 	GHashTable *counters; /* name -> index */
 	GPtrArray *failures;  /* messages */
 };
@@ -175,10 +177,11 @@ static void note_full_disk(struct profile *profile, const struct dump *dump)
 static void merge_dump(struct loader *loader, const struct dump *dump, int64_t shift_ns)
 {
 	struct profile *profile = loader->profile;
-	struct merge merge = {profile, dump, PROFILE_NONE, shift_ns, loader->locks};
+	struct merge merge = {profile, dump, PROFILE_NONE, shift_ns, loader->locks, loader->heap};
 	g_autofree uint32_t *threads = joiner_add(loader->joiner, &merge);
 
 	merge_samples(&merge, threads);
+	heap_ledger_end_dump(&merge, threads);
 	merge_timeline(loader, &merge, threads);
 	if (dump->header.flags & SELFPROF_DUMP_FIRST)
 		note_full_disk(profile, dump);
@@ -323,10 +326,12 @@ struct profile *profile_load(const char *const *inputs, const struct profile_opt
 	loader.profile = profile_new(options);
 	loader.joiner = joiner_new();
 	loader.locks = lock_evidence_new(loader.profile);
+	loader.heap = heap_ledger_new(loader.profile);
 	load_all(&loader, paths);
 	joiner_finish(loader.joiner, loader.profile);
 	scripts_find_machinery(loader.profile);
 	lock_evidence_finish(loader.locks);
+	heap_ledger_finish(loader.heap);
 	if (loader.profile->process_count) {
 		for (guint i = 0; i < failures->len; i++) {
 			g_autofree char *warning = g_strconcat("left out: ", failures->pdata[i], NULL);

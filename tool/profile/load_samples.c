@@ -1,5 +1,6 @@
 /* Moves one dump's samples into the profile, naming their stacks on the way. */
 #include "base/terminal.h"
+#include "profile/heap_ledger.h"
 #include "profile/loading.h"
 #include "profile/lock_evidence.h"
 #include "symbols/dump_names.h"
@@ -128,6 +129,8 @@ static uint32_t translate_events(struct translation *map)
 		event->used_cpu_ns += map->dump->header.cpu_ns;
 		if (events[i].clock != DUMP_NONE && event->clock == PROFILE_NONE)
 			event->clock = map->events[events[i].clock];
+		if (event->measure == &heap_allocated && map->profile->heap.event == PROFILE_NONE)
+			map->profile->heap.event = map->events[i];
 		if (clock == DUMP_NONE && event_is_clock(event))
 			clock = i;
 	}
@@ -234,17 +237,21 @@ void merge_samples(const struct merge *merge, const uint32_t *threads)
 			progress_show("Naming the stacks of samples", i, dump->sample_count);
 		if (!translate_sample(&map, merge, raw, threads, &sample))
 			continue;
+		const struct dump_subject none = {0},
+					  *subject = has_subject ? &dump->subjects[subjects - 1] : &none;
 		if (wait_may_be_for_lock(profile->activities[sample.activity].kind) &&
 		    profile->events[sample.event].measure->waits)
-			lock_evidence_add_wait(merge->locks, map.names, &sample,
-			                       has_subject ? &dump->subjects[subjects - 1]
-			                                   : &(struct dump_subject){0});
+			lock_evidence_add_wait(merge->locks, map.names, &sample, subject);
+		if (sample.event == profile->heap.event)
+			heap_ledger_add(merge->heap, &sample, raw, subject);
+		process->end_ns = MAX(process->end_ns, sample.time_ns);
+		if (sample.event == profile->heap.event && raw->bits & SELFPROF_SAMPLE_CARRIED)
+			continue;
 		ARRAY_ADD(profile->samples, profile->sample_count, sample);
 		totals_add_sample(&profile->events[sample.event].totals, &sample,
 		                  raw->frame != DUMP_NONE &&
 		                          dump->frames[raw->frame].kind == SELFPROF_FRAME_PHASE);
 		process->sampled_cpu_ns += raw->event == clock ? sample.weight : 0;
-		process->end_ns = MAX(process->end_ns, sample.time_ns);
 	}
 	merge_holds(&map, merge, threads);
 

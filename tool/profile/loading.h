@@ -21,6 +21,7 @@ struct merge {
 	uint32_t process;
 	int64_t shift_ns; /* added to the dump's times, gives the profile's */
 	struct lock_evidence *locks;
+	struct heap_ledger *heap;
 };
 
 static inline uint64_t merge_time(const struct merge *merge, uint64_t time_ns)

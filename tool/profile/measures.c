@@ -4,7 +4,9 @@
 static const struct measure cpu_time = {"cpu", .cpu_time = true};
 static const struct measure wall_time = {"wall", .spans = true, .waits = true};
 static const struct measure occurrences = {"count", .cpu_time = false};
-static const struct measure allocations = {"heap", .cpu_time = false};
+const struct measure heap_allocated = {"heap", .of_heap = true};
+const struct measure heap_at_peak = {"heap-peak", .derived = true, .of_heap = true};
+const struct measure heap_live = {"heap-live", .derived = true, .of_heap = true};
 const struct measure elapsed_time = {"elapsed", .spans = true, .derived = true};
 const struct measure time_behind_holders = {"lock-holder", .derived = true};
 
@@ -13,7 +15,7 @@ const struct measure *measure_of(enum selfprof_dump_source source, enum selfprof
 	if (source == SELFPROF_SOURCE_WALL)
 		return &wall_time;
 	if (source == SELFPROF_SOURCE_HEAP)
-		return &allocations;
+		return &heap_allocated;
 	return unit == SELFPROF_UNIT_NANOSECONDS ? &cpu_time : &occurrences;
 }
 

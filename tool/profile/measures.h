@@ -12,9 +12,10 @@ struct measure {
 	bool spans;       /* a sample covers the `weight` before its time, so a range of time cuts it */
 	bool waits;       /* it follows threads while they wait: it has states to show, and idle threads */
 	bool derived;     /* the command works it out from what was recorded */
+	bool of_heap;     /* it counts the bytes of some of the heap's blocks */
 };
 
-extern const struct measure elapsed_time, time_behind_holders;
+extern const struct measure elapsed_time, time_behind_holders, heap_allocated, heap_at_peak, heap_live;
 
 /* Equal measures are one pointer. */
 const struct measure *measure_of(enum selfprof_dump_source source, enum selfprof_dump_unit unit);

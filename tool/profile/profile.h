@@ -133,6 +133,9 @@ struct profile_process {
 	uint32_t preemptions, page_faults; /* with its reaped children's */
 	/* As in its first dump; 0 where that is missing. */
 	uint64_t cpu_before_ns, start_cost_ns, children_before_ns;
+	/* In bytes, where its heap was sampled. The resident sizes leave out the profiler's tables, and the
+	 * last is as it began. */
+	uint64_t heap_peak, resident_peak, resident_files, resident_first;
 	uint64_t events;     /* those that it sampled, as bits */
 	uint32_t clock;      /* the first of them that is a clock, or PROFILE_NONE */
 	bool has_gap;        /* dumps are missing between its first and its last here */
@@ -253,6 +256,31 @@ struct deadlocked_thread {
 	bool is_last;
 };
 
+/* A sampled block of the heap. */
+struct profile_block {
+	struct profile_sample sample; /* of its allocation; the weight is the bytes that it stands for */
+	uint64_t size;
+	uint64_t freed_ns; /* UINT64_MAX if it never was; the time of the sample if that is not known */
+	bool carried;      /* it was allocated before the recording here, or in a pause */
+};
+
+struct resident_reading {
+	uint64_t time_ns, bytes;
+	uint32_t process;
+};
+
+/* heap_levels.h works with this. */
+struct profile_heap {
+	uint32_t event;               /* of the allocations, or PROFILE_NONE */
+	struct profile_block *blocks; /* in order of time, as are the readings */
+	struct resident_reading *residents;
+	size_t block_count, resident_count;
+	uint64_t unfollowed_blocks, unfollowed_bytes; /* whose ends were not recorded */
+	/* What the filters of time and process make of "allocated", "peak" and "live". */
+	uint64_t from_ns, until_ns, peak_ns;
+	bool live_at_ends; /* each process counts as at its own end, and not at until_ns */
+};
+
 /* In nanoseconds, of the whole recording. */
 struct parallelism {
 	uint64_t elapsed, cpu;
@@ -357,6 +385,8 @@ struct profile {
 	struct deadlocked_thread *deadlocked;
 	uint32_t lock_count, deadlocked_count;
 
+	struct profile_heap heap;
+
 	struct parallelism parallelism; /* set with the event `elapsed` */
 
 	struct process_title *titles; /* see titles.h */
@@ -401,6 +431,9 @@ bool profile_stack_ends_in(const struct profile *profile, uint32_t stack, const 
 
 /* Or in this project's overrides of it. */
 bool location_is_in_libc(const struct profile *profile, const struct location *location);
+
+/* The first event of a measure, or PROFILE_NONE. */
+uint32_t profile_event_of(const struct profile *profile, const struct measure *measure);
 
 /* The event `wall`, or PROFILE_NONE. */
 uint32_t profile_wall_event(const struct profile *profile);

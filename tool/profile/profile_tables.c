@@ -52,6 +52,7 @@ struct profile *profile_new(const struct profile_options *options)
 	profile->threads = g_new(struct profile_thread, 1);
 	profile->marks = g_new(struct mark, 1);
 	profile->readings = g_new(struct profile_reading, 1);
+	profile->heap.event = PROFILE_NONE;
 	profile->title = profile->filter = "";
 	profile->notes = g_ptr_array_new();
 	profile->warnings = g_ptr_array_new();
@@ -85,11 +86,13 @@ void profile_free(struct profile *profile)
 	struct profile_index *index = profile->index;
 	GHashTable *tables[] = {index->modules, index->functions,  index->locations,  index->markers,
 	                        index->stacks,  index->label_sets, index->activities, index->signatures};
-	void *arrays[] = {profile->processes,  profile->threads,    profile->events,    profile->modules,
-	                  profile->functions,  profile->frames,     profile->locations, profile->stacks,
-	                  profile->label_sets, profile->activities, profile->counters,  profile->inputs,
-	                  profile->labels,     profile->samples,    profile->marks,     profile->readings,
-	                  profile->titles,     profile->locks,      profile->deadlocked};
+	void *arrays[] = {profile->processes,  profile->threads,     profile->events,
+	                  profile->modules,    profile->functions,   profile->frames,
+	                  profile->locations,  profile->stacks,      profile->label_sets,
+	                  profile->activities, profile->counters,    profile->inputs,
+	                  profile->labels,     profile->samples,     profile->marks,
+	                  profile->readings,   profile->titles,      profile->locks,
+	                  profile->deadlocked, profile->heap.blocks, profile->heap.residents};
 
 	for (uint32_t i = 0; i < profile->lock_count; i++) {
 		g_free(profile->locks[i].waits);
@@ -364,6 +367,14 @@ uint32_t profile_label_set(struct profile *profile, const struct dump_labels *la
 	set.text = profile_text(profile, text->str);
 	return index_store(profile->index->label_sets, g_strdup(key->str),
 	                   ARRAY_ADD(profile->label_sets, profile->label_set_count, set));
+}
+
+uint32_t profile_event_of(const struct profile *profile, const struct measure *measure)
+{
+	for (uint32_t event = 0; event < profile->event_count; event++)
+		if (profile->events[event].measure == measure)
+			return event;
+	return PROFILE_NONE;
 }
 
 uint32_t profile_wall_event(const struct profile *profile)

@@ -2,6 +2,7 @@
 #include "profile/sample_filter.h"
 #include "base/cli.h"
 #include "base/readable.h"
+#include "profile/heap_levels.h"
 #include "profile/loading.h"
 #include "profile/namesakes.h"
 #include "profile/process_filter.h"
@@ -187,11 +188,7 @@ static bool parse_bound(const struct profile *profile, char *text, uint64_t afte
 
 static bool parse_range(const struct profile *profile, const char *text, uint64_t range[2], GError **error)
 {
-	const char *separator = strstr(text, "..")  ? ".."
-	                        : strchr(text, ',') ? ","
-	                        : strchr(text, ':') ? ":"
-	                                            : "-";
-	g_auto(GStrv) bounds = g_strsplit(text, separator, 2);
+	g_auto(GStrv) bounds = profile_split_range(text);
 
 	if (g_strv_length(bounds) != 2 || !parse_bound(profile, bounds[0], 0, &range[0]) ||
 	    !parse_bound(profile, bounds[1], range[0] + 1, &range[1]))
@@ -268,6 +265,19 @@ static void sift_deadlocks(struct profile *profile, const struct sieve *sieve)
 	profile->deadlocked_count = kept;
 }
 
+/* A block from before the range may be live within it. */
+static void sift_blocks(struct profile *profile, struct sieve sieve)
+{
+	struct profile_heap *heap = &profile->heap;
+	size_t kept = 0;
+
+	sieve.range = (const uint64_t[]){0, UINT64_MAX};
+	for (size_t i = 0; i < heap->block_count; i++)
+		if (passes(profile, &sieve, &heap->blocks[i].sample))
+			heap->blocks[kept++] = heap->blocks[i];
+	heap->block_count = kept;
+}
+
 static void filter_samples(struct profile *profile, const struct filter *filter, const uint8_t *flags,
                            const uint64_t range[2])
 {
@@ -281,6 +291,7 @@ static void filter_samples(struct profile *profile, const struct filter *filter,
 		profile->locks[i].wait_count =
 			sift(profile, &sieve, profile->locks[i].waits, profile->locks[i].wait_count);
 	sift_deadlocks(profile, &sieve);
+	sift_blocks(profile, sieve);
 }
 
 static void filter_timeline(struct profile *profile, const uint64_t range[2])
@@ -325,6 +336,29 @@ static const char *describe(struct profile *profile, const struct filter *filter
 			g_string_append_printf(text, "%s--%s %s", text->len ? " " : "", parts[i].option,
 			                       *value);
 	return profile_text(profile, text->str);
+}
+
+bool profile_settle_heap(struct profile *profile, const struct filter *filter, GError **error)
+{
+	uint64_t range[2] = {0, UINT64_MAX};
+
+	if (profile->heap.event == PROFILE_NONE)
+		return true;
+	if (filter->time && !parse_range(profile, filter->time, range, error))
+		return false;
+	profile_select_processes(profile, filter->processes);
+	heap_settle(profile, range);
+	return true;
+}
+
+char **profile_split_range(const char *text)
+{
+	const char *separator = strstr(text, "..")  ? ".."
+	                        : strchr(text, ',') ? ","
+	                        : strchr(text, ':') ? ":"
+	                                            : "-";
+
+	return g_strsplit(text, separator, 2);
 }
 
 bool profile_filter(struct profile *profile, const struct filter *filter, GError **error)

@@ -13,6 +13,12 @@ struct filter {
 /* Fails only on a pattern or a range that makes no sense; one that matches nothing is no error. */
 bool profile_filter(struct profile *profile, const struct filter *filter, GError **error);
 
+/* heap_settle, by the filter's range and processes. It comes before profile_derive. */
+bool profile_settle_heap(struct profile *profile, const struct filter *filter, GError **error);
+
+/* The one or two bounds in a value of --time, for g_strfreev. */
+char **profile_split_range(const char *text);
+
 /* Sets `flag` in `flags` for each function that a pattern matches, as in --focus. */
 bool profile_flag_functions(const struct profile *profile, const char *typed, uint8_t flag, uint8_t *flags,
                             GError **error);

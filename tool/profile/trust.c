@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "base/readable.h"
 #include "profile/derived_trust.h"
+#include "profile/heap_trust.h"
 #include <inttypes.h>
 
 enum { MOST_SENTENCES = 4, FEW_SAMPLES = 50 };
@@ -356,13 +357,17 @@ GArray *trust_lines(const struct profile *profile, uint32_t event)
 		add_line(lines, "CPU", false, "%s used", text_duration(trust.used_cpu_ns).text);
 	}
 	if (!clock && event != PROFILE_NONE && !profile->events[event].measure->waits)
-		add_line(lines, "Rate", trust.totals.samples < FEW_SAMPLES, "%s sample%s for %s %s, from %s",
-		         text_count(trust.totals.samples).text, text_plural(trust.totals.samples),
+		add_line(lines, "Rate",
+		         trust.totals.samples < FEW_SAMPLES && profile->events[event].period != 1,
+		         "%s sample%s for %s %s, from %s", text_count(trust.totals.samples).text,
+		         text_plural(trust.totals.samples),
 		         text_weight(trust.totals.weight, profile->events[event].unit).text,
 		         profile->events[event].name, source_words(profile->events[event].source)->phrase);
 	if (event != PROFILE_NONE && profile->events[event].measure->waits)
 		add_waits(lines, profile, &trust, &profile->events[event]);
-	if (event != shown) {
+	if (event != PROFILE_NONE && profile->events[event].measure->of_heap) {
+		heap_trust_add(lines, profile);
+	} else if (event != shown) {
 		struct trust_line line = derived_trust(profile, &profile->events[shown], &trust);
 
 		g_array_append_val(lines, line);

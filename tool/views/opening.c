@@ -52,6 +52,8 @@ static void print_selection(const struct view *view)
 		if (i != view->event && i != event->clock && !profile->events[i].measure->derived &&
 		    !event->measure->derived)
 			g_string_append_printf(text, "%s%s", text->len ? ", " : "", profile->events[i].name);
+	if (text->len && profile->heap.event != PROFILE_NONE)
+		g_string_append(text, ", heap-peak, heap-live");
 	if (text->len) {
 		g_autofree char *others =
 			g_strdup_printf("%s; --event shows the others: %s", event->name, text->str);

@@ -2,12 +2,27 @@
 #include "profile/spread.h"
 #include "views/sections.h"
 
-enum { MAIN_ROWS = 15, SHARED_ROWS = 12, SIDE_ROWS = 8, BRANCH_ROWS = 7, FEW_ROWS = 5, TOP_PROCESS_ROWS = 4 };
+enum {
+	MAIN_ROWS = 15,
+	SHARED_ROWS = 12,
+	SIDE_ROWS = 8,
+	BRANCH_ROWS = 7,
+	FEW_ROWS = 5,
+	TOP_PROCESS_ROWS = 4,
+	HEAP_ROWS = 4
+};
 
 /* Below this share, the foreign code under the user's gets no table of its own. */
 #define NOTABLE_SHARE 0.1
 /* With this share, the process that was started is the run. */
 #define DOMINANT_SHARE 0.9
+
+/* Whoever recorded the heap came for it, unless they now name another event. */
+static bool shows_heap(const struct report *report)
+{
+	return report->profile->heap.event != PROFILE_NONE && report->event &&
+	       (!report->view->event_chosen || report->event->measure->of_heap);
+}
 
 static void print_innermost(const struct report *report, size_t rows)
 {
@@ -27,7 +42,7 @@ static void print_code(const struct report *report, size_t rows)
 		print_innermost(report, MIN(rows, SIDE_ROWS));
 	} else if (report_own_code(report, MIN(rows, SIDE_ROWS)) >=
 	                   NOTABLE_SHARE * report->tally->total.weight &&
-	           report->view->frames != FRAMES_MINE) {
+	           report->view->frames != FRAMES_MINE && !shows_heap(report)) {
 		print_innermost(report, FEW_ROWS);
 	}
 }
@@ -50,9 +65,19 @@ static void print_running_functions(const struct report *report)
 /* In a build or a script, which process it is matters more than which function. */
 static bool leads_with_processes(const struct report *report, const struct process_ranking *ranking)
 {
-	return !report_is_wall(report) && !report->profile->has_own_code &&
-	       report->view->frames != FRAMES_ALL &&
+	return !report_is_wall(report) && !report->event->measure->of_heap &&
+	       !report->profile->has_own_code && report->view->frames != FRAMES_ALL &&
 	       process_ranking_first_weight(ranking) < DOMINANT_SHARE * report->tally->total.weight;
+}
+
+static void print_heap(const struct report *report)
+{
+	report_heap_summary(report);
+	if (report->event->measure->of_heap)
+		return;
+	report_heap_table(report, &heap_at_peak, HEAP_ROWS);
+	report_heap_table(report, &heap_live, HEAP_ROWS);
+	report_heap_table(report, &heap_allocated, HEAP_ROWS);
 }
 
 static void print_samples(const struct report *report)
@@ -74,12 +99,16 @@ static void print_samples(const struct report *report)
 		report_states(report);
 		report_waits(report, SIDE_ROWS);
 		print_running_functions(report);
+	} else if (report->event->measure->of_heap) {
+		report_heap_table(report, report->event->measure, MAIN_ROWS);
 	} else {
-		print_code(report, ranks ? FEW_ROWS : threads ? SHARED_ROWS : MAIN_ROWS);
+		print_code(report, ranks || shows_heap(report) ? FEW_ROWS
+		                   : threads                   ? SHARED_ROWS
+		                                               : MAIN_ROWS);
 	}
 	if (ranks)
 		report_spread(report, SIDE_ROWS);
-	if (threads)
+	if (threads && !shows_heap(report))
 		report_busiest_threads(report);
 	if (ranking && !processes_first)
 		report_ranking(ranking, FEW_ROWS);
@@ -93,6 +122,8 @@ void report_overview(const struct report *report)
 	struct timeshare timeshare;
 	bool parallel = report_parallelism(report, &timeshare);
 
+	if (shows_heap(report))
+		print_heap(report);
 	report_deadlocks(report);
 	if (report->tally->count)
 		print_samples(report);

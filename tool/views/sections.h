@@ -81,6 +81,9 @@ void report_locks(const struct report *report, bool brief);
 /* One more line of the opening. If there is one, returns true and a timeshare that the caller must clear. */
 bool report_parallelism(const struct report *report, struct timeshare *timeshare);
 void report_elapsed_leader(const struct report *report, const struct timeshare *timeshare);
+/* More lines of the opening; and the table of one of the heap's three measures. */
+void report_heap_summary(const struct report *report);
+void report_heap_table(const struct report *report, const struct measure *measure, size_t usual_rows);
 void report_idle(const struct report *report);
 void report_processes(const struct report *report, size_t usual_rows);
 void report_threads(const struct report *report, size_t usual_rows);

@@ -19,6 +19,7 @@ ASSET(page_modules,
       FILE_TEXT("pickers.js") FILE_TEXT("header.js") FILE_TEXT("address.js")
       FILE_TEXT("boxes.js") FILE_TEXT("flame.js")
       FILE_TEXT("table.js") FILE_TEXT("tables.js") FILE_TEXT("waits.js") FILE_TEXT("details.js")
-      FILE_TEXT("source.js") FILE_TEXT("lanes.js") FILE_TEXT("timeline.js") FILE_TEXT("range.js")
+      FILE_TEXT("source.js") FILE_TEXT("lanes.js") FILE_TEXT("memory.js")
+      FILE_TEXT("timeline.js") FILE_TEXT("range.js")
       FILE_TEXT("main.js"));
 /* clang-format on */

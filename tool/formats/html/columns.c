@@ -1,8 +1,10 @@
 /* Packs the page's numbers as columns of LEB128, each led by its length. Like values side by side deflate
  * to a few bytes a sample. */
 #include "base/containers.h"
+#include "base/time_sort.h"
 #include "formats/html/page.h"
 #include "formats/tones.h"
+#include "profile/heap_levels.h"
 #include "profile/idle.h"
 #include "profile/wait_places.h"
 #include <zlib.h>
@@ -249,13 +251,49 @@ static void pack_wait_places(const struct page *page, const uint32_t *node_place
 	FINISH(out, &column);
 }
 
+/* A row for each block that is live as some tick ends, with those ticks. */
+static struct packed_rows block_rows(const struct page *page, const uint32_t *node_places,
+                                     struct contexts *contexts)
+{
+	const struct profile *profile = page->view->profile;
+	uint32_t event = profile_event_of(profile, &heap_live);
+	g_autofree struct block_span {
+		uint64_t end_ns, length_ns;
+		struct profile_sample sample;
+	} *spans = g_new(struct block_span, profile->heap.block_count + 1);
+	struct packed_rows rows = rows_new();
+	size_t count = 0;
+
+	for (size_t i = 0; event != PROFILE_NONE && i < profile->heap.block_count; i++) {
+		const struct profile_block *block = &profile->heap.blocks[i];
+		uint64_t first = subtract_or_zero(block->sample.time_ns, page->origin_ns + 1) / page->tick_ns;
+		uint64_t end = block_end(profile, block) > profile->until_ns
+		                       ? page->ticks
+		                       : subtract_or_zero(block_end(profile, block), page->origin_ns + 1) /
+		                                 page->tick_ns;
+
+		if (first < end && block->sample.time_ns <= profile->until_ns)
+			spans[count++] = (struct block_span){page->origin_ns + end * page->tick_ns,
+			                                     (end - first) * page->tick_ns, block->sample};
+	}
+	SORT_BY_TIME(spans, count);
+	for (struct block_span *span = spans; span < spans + count; span++) {
+		span->sample.event = event;
+		add_row(page, &rows, span->end_ns, span->length_ns,
+		        (struct packed_row){.owner = context_of(contexts, &span->sample, 0, false),
+		                            .item = node_places[site_tree_add(page->tree, &span->sample)],
+		                            .weight = span->sample.weight});
+	}
+	return rows;
+}
+
 static void pack_samples(const struct page *page, const uint32_t *node_places, GByteArray *out)
 {
 	const struct profile *profile = page->view->profile;
 	struct contexts contexts = {.pairs = index_map_new(), .index = index_map_new()};
 	uint32_t wall = profile_wall_event(profile);
 	struct idle *idle = wall == PROFILE_NONE ? NULL : idle_find(profile, wall);
-	struct packed_rows rows = rows_new();
+	struct packed_rows rows = rows_new(), blocks = block_rows(page, node_places, &contexts);
 
 	for (size_t i = 0; i < profile->sample_count; i++) {
 		const struct profile_sample *sample = &profile->samples[i];
@@ -278,6 +316,7 @@ static void pack_samples(const struct page *page, const uint32_t *node_places, G
 	g_hash_table_unref(contexts.index);
 	FINISH(out, &contexts.event, &contexts.thread, &contexts.label_set, &contexts.state, &contexts.idle);
 	finish_rows(&rows, out);
+	finish_rows(&blocks, out);
 }
 
 static void pack_readings(const struct page *page, GByteArray *out)

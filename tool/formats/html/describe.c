@@ -7,6 +7,7 @@
 
 /* Of more marks than this, an even choice is kept. */
 #define MAX_MARKS 20000
+#define RESIDENT_STEPS 1000
 
 /* An index for JavaScript, where none is -1. */
 static int optional(uint32_t index)
@@ -62,12 +63,12 @@ static json_t *describe_events(const struct profile *profile)
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		const struct profile_event *event = &profile->events[i];
 
-		json_array_append_new(list, json_pack("{ss ss sb sb si so so}", "name", event->name, "kind",
-		                                      event->measure->name, "timed",
-		                                      event->unit == SELFPROF_UNIT_NANOSECONDS, "wall",
-		                                      event->measure->waits, "clock", optional(event->clock),
-		                                      "figures", describe_figures(profile, i), "trust",
-		                                      describe_trust(profile, i)));
+		json_array_append_new(
+			list, json_pack("{ss ss sb sb sb si so so}", "name", event->name, "kind",
+		                        event->measure->name, "bytes", event->unit == SELFPROF_UNIT_BYTES,
+		                        "timed", event->unit == SELFPROF_UNIT_NANOSECONDS, "wall",
+		                        event->measure->waits, "clock", optional(event->clock), "figures",
+		                        describe_figures(profile, i), "trust", describe_trust(profile, i)));
 	}
 	return list;
 }
@@ -236,12 +237,54 @@ static void describe_marks(const struct page *page, json_t *description)
 	json_object_set_new(description, "marksOmitted", json_integer(profile->mark_count - kept));
 }
 
+/* Of each process's readings, the highest in each step of time. */
+static json_t *describe_residents(const struct page *page)
+{
+	const struct profile *profile = page->view->profile;
+	g_autofree json_t **latest = g_new0(json_t *, profile->process_count + 1);
+	json_t *list = json_array();
+	json_int_t step = page->ticks / RESIDENT_STEPS + 1;
+
+	for (size_t i = 0; i < profile->heap.resident_count; i++) {
+		const struct resident_reading *reading = &profile->heap.residents[i];
+		const struct profile_process *process = &profile->processes[reading->process];
+		json_int_t tick =
+			subtract_or_zero(reading->time_ns, page->origin_ns) / page->tick_ns / step * step;
+		json_t **last = &latest[reading->process];
+
+		if (!process->selected || tick >= page->ticks)
+			continue;
+		if (!*last || json_integer_value(json_object_get(*last, "from")) != tick) {
+			if (*last)
+				json_object_set_new(*last, "until", json_integer(tick));
+			*last = json_pack("{sI sI si sI}", "from", tick, "until",
+			                  (json_int_t)(subtract_or_zero(process->end_ns, page->origin_ns) /
+			                                       page->tick_ns +
+			                               1),
+			                  "process", (int)reading->process, "bytes", (json_int_t)0);
+			json_array_append_new(list, *last);
+		}
+		if ((json_int_t)reading->bytes > json_integer_value(json_object_get(*last, "bytes")))
+			json_object_set_new(*last, "bytes", json_integer((json_int_t)reading->bytes));
+	}
+	return list;
+}
+
+/* --event may name a counter, which the page shows beside any event. */
+static uint32_t first_event(const struct view *view)
+{
+	uint32_t peak = profile_event_of(view->profile, &heap_at_peak);
+
+	if (!view->event_chosen && peak != PROFILE_NONE && view->profile->events[peak].totals.samples)
+		return peak;
+	return view->event == PROFILE_NONE && view->profile->event_count ? 0 : view->event;
+}
+
 json_t *page_description(const struct page *page)
 {
 	const struct view *view = page->view;
 	const struct profile *profile = view->profile;
-	/* --event may name a counter, which the page shows beside any event. */
-	uint32_t event = view->event == PROFILE_NONE && profile->event_count ? 0 : view->event;
+	uint32_t event = first_event(view);
 	json_t *description = json_object();
 	const struct {
 		const char *key;
@@ -270,6 +313,7 @@ json_t *page_description(const struct page *page)
 		{"processes", describe_processes(profile)},
 		{"threads", describe_threads(profile)},
 		{"counters", describe_counters(profile)},
+		{"residents", describe_residents(page)},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)

@@ -24,7 +24,9 @@ static void choose_ticks(struct page *page)
 	static const unsigned factors[] = {1, 2, 5};
 	const struct profile *profile = page->view->profile;
 	uint64_t most =
-		profile->sample_count + profile->reading_count > MANY_SAMPLES ? COARSE_TICKS : FINE_TICKS;
+		profile->sample_count + profile->reading_count + profile->heap.block_count > MANY_SAMPLES
+			? COARSE_TICKS
+			: FINE_TICKS;
 	uint64_t least_ns = subtract_or_zero(profile->until_ns, profile->from_ns) / most, power = MIN_TICK_NS;
 
 	for (size_t i = 0; (page->tick_ns = power * factors[i % 3]) < least_ns; i++)
@@ -105,6 +107,8 @@ bool html_write(const struct view *view, FILE *out, GError **error)
 	choose_ticks(&page);
 	for (size_t i = 0; i < profile->sample_count; i++)
 		site_tree_add(page.tree, &profile->samples[i]);
+	for (size_t i = 0; i < profile->heap.block_count; i++)
+		site_tree_add(page.tree, &profile->heap.blocks[i].sample);
 	page_write_head(profile->title, script, page_style, out);
 	fprintf(out, "<body>\n%s", page_body);
 	write_data(&page, out);

@@ -7,6 +7,7 @@
  * @property {string} name
  * @property {string} kind As in the JSON export: cpu, wall, elapsed, lock-holder and so on.
  * @property {boolean} timed Its weights are nanoseconds.
+ * @property {boolean} bytes
  * @property {boolean} wall
  * @property {number} clock For wall time, the event that holds its running time; otherwise -1.
  * @property {[string, string][]} figures
@@ -46,6 +47,7 @@
  * @property {{name: string, timed: boolean}[]} counters
  * @property {{tick: number, name: string, process: number}[]} marks
  * @property {number} marksOmitted
+ * @property {{from: number, until: number, process: number, bytes: number}[]} residents
  */
 
 /** @type {Description} */
@@ -148,6 +150,8 @@ export const contexts = {
 };
 /** The owner is a context and the item is one of `allNodes`. */
 export const sampleRows = readRows();
+/** Likewise, of the event heap-live; but all of the weight is there as each of the ticks ends. */
+export const blockRows = readRows();
 /** The owner is a process and the item is a counter. */
 export const readingRows = readRows();
 /** For each of `allNodes` that a wait ends in, which of `profile.waitPlaces` it is at. */
@@ -166,6 +170,9 @@ export function partWithin(rows, row, from, until) {
   const end = rows.last[row] + 1;
   return Math.max(0, Math.min(end, until) - Math.max(end - rows.length[row], from)) / rows.length[row];
 }
+
+/** The event heap-live, or -1. */
+export const LIVE_EVENT = profile.events.findIndex(({kind}) => kind === 'heap-live');
 
 /** @param {number} fn */
 export function isStateMarker(fn) {

@@ -1,11 +1,11 @@
 // What was profiled, how far to trust it, and how much of it is selected.
-import {profile} from './data.js';
+import {LIVE_EVENT, profile} from './data.js';
 import {byId, make} from './dom.js';
 import {eventTotal} from './pickers.js';
 import {found} from './search.js';
 import {state} from './state.js';
 import {sums} from './sums.js';
-import {durationText, percentText, plural, valueText} from './text.js';
+import {durationText, percentText, plural, timeText, valueText} from './text.js';
 
 export function drawTitle() {
   const started = new Date(profile.startedMs).toLocaleString(undefined, {dateStyle: 'medium', timeStyle: 'short'});
@@ -33,7 +33,9 @@ export function drawTrust() {
 export function drawSelected() {
   const whole = eventTotal();
   const total = sums.total[0];
-  const share = total < whole * (1 - 1e-9) ? `, ${percentText(total, whole)} of all` : '';
+  const moment = state.event === LIVE_EVENT && state.range && state.range[1] < profile.ticks ? state.range[1] : 0;
+  const share = moment ? `, live at ${timeText(moment)} s` :
+    total < whole * (1 - 1e-9) ? `, ${percentText(total, whole)} of all` : '';
   const samples = plural(sums.sampleCount, 'sample');
   byId('selected').replaceChildren(make('b', '', valueText(total)), ` in ${samples}${share}`);
 }

@@ -22,6 +22,7 @@ const MIN_IDLE_THREADS = 3;
  * @property {number} [counter]
  * @property {boolean} [idle]
  * @property {number} [meanRunning] For the lane of parallelism, whose one layer is CPU time.
+ * @property {number} [highest] For a lane of memory, whose one layer is a level in bytes.
  */
 
 /** Equal bins of whole ticks, over the timeline's window. */

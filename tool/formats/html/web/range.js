@@ -1,10 +1,10 @@
 // Selecting a range of time: by dragging, by marks, by keys, or by typing its ends.
-import {profile} from './data.js';
+import {LIVE_EVENT, profile} from './data.js';
 import {byId, inputById, onKeys, showTip} from './dom.js';
 import {keptMarks} from './lanes.js';
-import {change, chosenRange, selectRange, state} from './state.js';
+import {change, chosenRange, selectRange, spanOf, state} from './state.js';
 import {secondsText, tickOfTime} from './text.js';
-import {MARKS_HEIGHT, describePoint, tickAtX, xOfTick} from './timeline.js';
+import {MARKS_HEIGHT, describePoint, laneAt, tickAtX, xOfTick} from './timeline.js';
 
 /** A press that moves less than this is a click. */
 const DRAG_PIXELS = 3;
@@ -91,6 +91,7 @@ function setUpDragging() {
   plot.addEventListener('pointerup', (event) => {
     if (drag?.moved) selectRange(tickAtX(drag.x), tickAtX(xOf(event)), drag.gesture);
     else if (drag && yOf(event) < MARKS_HEIGHT) selectBetweenMarks(tickAtX(drag.x + DRAG_PIXELS));
+    else if (drag && laneAt(yOf(event))?.highest) change({event: LIVE_EVENT, range: spanOf(0, tickAtX(drag.x))});
     else if (drag) change({range: null});
     drag = null;
   });

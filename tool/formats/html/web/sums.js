@@ -1,5 +1,7 @@
 // Sums over the selected samples: by node, by function, by line, and by caller and callee.
-import {allNodes, contexts, isStateMarker, partWithin, profile, sampleRows, sites} from './data.js';
+import {
+  LIVE_EVENT, allNodes, blockRows, contexts, isStateMarker, partWithin, profile, sampleRows, sites,
+} from './data.js';
 import {nodes} from './frames.js';
 import {chosenRange} from './state.js';
 
@@ -40,18 +42,27 @@ export function totalsOf(self) {
 export function sumSelection(kept) {
   const [context, self, samples] = [sums.context, sums.selfInAllFrames, samplesInAllFrames];
   const [from, until] = chosenRange();
-  const {owner, item} = sampleRows;
   let sampleCount = 0;
+  /** @type {(rows: import('./data.js').Rows, partOf: (row: number) => number) => void} */
+  const addRows = (rows, partOf) => {
+    const {owner, item} = rows;
+    const values = profile.bySamples ? rows.samples : rows.weight;
+    for (let row = 0; row < owner.length; row++) {
+      const part = partOf(row);
+      if (!part) continue;
+      context[owner[row]] += part * values[row];
+      if (!kept[owner[row]]) continue;
+      self[item[row]] += part * values[row];
+      samples[item[row]] += rows.samples[row];
+      sampleCount += rows.samples[row];
+    }
+  };
+  // The samples of heap-live are what was live at the run's end. For an earlier end, the blocks tell.
+  const replaced = until < profile.ticks ? LIVE_EVENT : -1;
   for (const column of [context, self, samples]) column.fill(0);
-  for (let row = 0; row < owner.length; row++) {
-    const part = partWithin(sampleRows, row, from, until);
-    if (!part) continue;
-    context[owner[row]] += part * rowValues[row];
-    if (!kept[owner[row]]) continue;
-    self[item[row]] += part * rowValues[row];
-    samples[item[row]] += sampleRows.samples[row];
-    sampleCount += sampleRows.samples[row];
-  }
+  addRows(sampleRows,
+    (row) => (contexts.event[sampleRows.owner[row]] === replaced ? 0 : partWithin(sampleRows, row, from, until)));
+  if (replaced >= 0) addRows(blockRows, (row) => Math.ceil(partWithin(blockRows, row, until - 1, until)));
   sums.self = inFramesShown(self);
   sums.samples = inFramesShown(samples);
   sums.total = totalsOf(sums.self);

@@ -17,14 +17,26 @@ export function plural(count, noun) {
   return `${countText(count)} ${noun}${Math.round(count) === 1 ? '' : 's'}`;
 }
 
+/**
+ * @param {number} amount
+ * @param {[number, string][]} units From the largest.
+ * @param {string} smallest
+ */
+function scaledText(amount, units, smallest) {
+  const unit = units.find(([size]) => amount >= size * 0.9995);
+  if (!unit) return amount ? `${Math.round(amount)} ${smallest}` : '0';
+  const value = amount / unit[0];
+  return `${value >= 99.95 ? countText(value) : value.toPrecision(3)} ${unit[1]}`;
+}
+
 /** @param {number} ns */
 export function durationText(ns) {
-  /** @type {[number, string][]} */
-  const units = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
-  const unit = units.find(([size]) => ns >= size * 0.9995);
-  if (!unit) return ns ? `${Math.round(ns)} ns` : '0';
-  const value = ns / unit[0];
-  return `${value >= 99.95 ? countText(value) : value.toPrecision(3)} ${unit[1]}`;
+  return scaledText(ns, [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']], 'ns');
+}
+
+/** @param {number} bytes */
+export function sizeText(bytes) {
+  return scaledText(bytes, [[1e9, 'GB'], [1e6, 'MB'], [1e3, 'kB']], 'B');
 }
 
 /**
@@ -40,7 +52,8 @@ export function percentText(part, whole) {
 
 /** @param {number} value In the unit that the views sum. */
 export function valueText(value) {
-  return profile.events[state.event]?.timed && !profile.bySamples ? durationText(value) : countText(value);
+  const event = profile.bySamples ? undefined : profile.events[state.event];
+  return event?.timed ? durationText(value) : event?.bytes ? sizeText(value) : countText(value);
 }
 
 /** @param {number} tick */

@@ -2,10 +2,11 @@
 import {STATES, profile} from './data.js';
 import {byId, fitText, freshCanvas, make, makeButton, makeSwatch, refill, stateColour, themed} from './dom.js';
 import {Bins, counterLanes, counterTotals, keptMarks, parallelismLanes, threadLanes} from './lanes.js';
+import {memoryLanes} from './memory.js';
 import {IDLE, NOT_IDLE, choiceTotals, idleChoice, keptContexts} from './pickers.js';
 import {change, isWall, state} from './state.js';
 import {ranked, sums} from './sums.js';
-import {countText, durationText, percentText, timeText, valueText} from './text.js';
+import {countText, durationText, percentText, sizeText, timeText, valueText} from './text.js';
 
 /** @typedef {import('./lanes.js').Lane} Lane */
 
@@ -80,11 +81,11 @@ function paintLane(pen, lane, top, width) {
   pen.fillStyle = themed('raised');
   pen.fillRect(0, top + 1, width, height);
   lane.layers.forEach((layer, index) => {
-    const ofThreads = lane.counter === undefined && lane.meanRunning === undefined;
+    const ofThreads = lane.counter === undefined && lane.meanRunning === undefined && lane.highest === undefined;
     pen.fillStyle = ofThreads ? stateColour(STATES[index].key) : themed('counter');
     layer.forEach((weight, bin) => {
       if (!weight) return;
-      const full = lane.full * Math.min(1, (until - from) / ticks - bin);
+      const full = lane.full * (lane.highest === undefined ? Math.min(1, (until - from) / ticks - bin) : 1);
       const whole = Math.max(full, lane.layers.reduce((sum, other) => sum + other[bin], 0));
       const tall = Math.min(Math.max(height * weight / whole, 0.5), height - filled[bin]);
       filled[bin] += tall;
@@ -96,9 +97,12 @@ function paintLane(pen, lane, top, width) {
 export function drawLanes() {
   const width = byId('plot').clientWidth;
   timelineBins = new Bins(width / BIN_PIXELS);
-  const threads = threadLanes(timelineBins);
+  // The heap at one moment has no course in time to show by thread.
+  const isLevel = ['heap-peak', 'heap-live'].includes(profile.events[state.event]?.kind);
+  const threads = isLevel ? [] : threadLanes(timelineBins);
   // Counters go under the first lane, so that a long list of threads cannot push them out of sight.
   timelineLanes = [
+    ...memoryLanes(timelineBins),
     ...threads.slice(0, 1), ...parallelismLanes(timelineBins), ...counterLanes(timelineBins), ...threads.slice(1),
   ];
   const pen = freshCanvas('lanes', width, timelineLanes.reduce((sum, lane) => sum + lane.height, MARKS_HEIGHT));
@@ -116,7 +120,14 @@ export function drawLanes() {
  * @param {number} weight
  */
 function laneAmount(lane, weight) {
-  return lane.timed ? durationText(weight) : countText(weight);
+  if (lane.timed) return durationText(weight);
+  return lane.counter === undefined && profile.events[state.event]?.bytes ? sizeText(weight) : countText(weight);
+}
+
+/** @param {number} y */
+export function laneAt(y) {
+  let bottom = MARKS_HEIGHT;
+  return y < MARKS_HEIGHT ? undefined : timelineLanes.find(({height}) => (bottom += height) > y);
 }
 
 /**
@@ -130,13 +141,13 @@ export function describePoint(x, y) {
     const near = keptMarks().filter((mark) => mark.tick >= from && mark.tick <= until);
     return near.slice(0, 8).map((mark) => `${mark.name} at ${timeText(mark.tick)} s`);
   }
-  let bottom = MARKS_HEIGHT;
-  const lane = timelineLanes.find(({height}) => (bottom += height) > y);
+  const lane = laneAt(y);
   if (!lane) return [];
   const bin = Math.floor((tickAtX(x) - timelineBins.from) / timelineBins.ticks);
   const binNs = timelineBins.ticks * profile.tickNs;
   const lines = lane.layers.flatMap((layer, index) => {
     if (!layer[bin]) return [];
+    if (lane.highest !== undefined) return [make('span', '', `${sizeText(layer[bin])}; click for what was live`)];
     if (lane.meanRunning !== undefined) return [make('span', '', `${(layer[bin] / binNs).toFixed(1)} threads running`)];
     if (lane.counter !== undefined) return [make('span', '', `${laneAmount(lane, layer[bin] * 1e9 / binNs)} a second`)];
     const {key, name} = STATES[index];
@@ -163,6 +174,7 @@ export function drawLaneNames() {
   const [threads, counters] = [choiceTotals('thread'), counterTotals()];
   const names = timelineLanes.map((lane) => {
     const amount = lane.counter !== undefined ? laneAmount(lane, counters[lane.counter]) :
+      lane.highest !== undefined ? `to ${sizeText(lane.highest)}` :
       lane.meanRunning !== undefined ? `mean ${lane.meanRunning.toFixed(2)}` :
       lane.choice !== undefined && threads[lane.choice] ? valueText(threads[lane.choice]) : '';
     const parts = [make('span', 'name', lane.name), make('span', 'muted', amount)];
