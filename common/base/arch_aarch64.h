@@ -36,6 +36,14 @@ static inline size_t arch_context_offset(int dwarf_number)
 #define ARCH_CONTEXT_PC offsetof(ucontext_t, uc_mcontext.pc)
 #define ARCH_TRAMPOLINE_CONTEXT sizeof(siginfo_t)
 
+#define ARCH_PERF_REGISTERS 0x1ffffffffULL
+#define ARCH_PERF_ORDER                                                                                   \
+	{                                                                                                 \
+		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, \
+			25, 26, 27, 28, 29, 30, 31, 32                                                    \
+	}
+enum { ARCH_PERF_COUNT = 33, ARCH_PERF_SP = 31, ARCH_PERF_PC = 32 };
+
 enum { ARCH_CALL_NUMBER = 8, ARCH_CALL_RESULT = 0, ARCH_CALL_FIRST = 0, ARCH_CALL_SECOND = 1 };
 #define ARCH_CALL_INSTRUCTION "\x01\x00\x00\xd4"
 
@@ -80,6 +88,11 @@ static inline bool arch_code_is_sigreturn(const uint8_t *code)
 {
 	return arch_instruction(code, 0) == 0xd2801168 &&
 	       arch_instruction(code, 1) == 0xd4000001; /* mov x8, #139; svc 0 */
+}
+
+static inline bool arch_code_ends_thread(const uint8_t *code)
+{
+	return memcmp(code, "\xa8\x0b\x80\xd2\x01\x00\x00\xd4", 8) == 0; /* mov x8, #93; svc #0 */
 }
 
 static inline bool arch_code_follows_computed_call(const uint8_t *code)

@@ -42,6 +42,15 @@ static inline size_t arch_context_offset(int dwarf_number)
 }
 #define ARCH_CONTEXT_PC arch_context_offset(ARCH_RA)
 
+/* The registers that a perf sample is asked for, and the DWARF number of each in its order; then where the
+ * program counter is, which has ARCH_RA's. */
+#define ARCH_PERF_REGISTERS 0xff01ffULL
+#define ARCH_PERF_ORDER                                                  \
+	{                                                                \
+		0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 \
+	}
+enum { ARCH_PERF_COUNT = 17, ARCH_PERF_SP = 7, ARCH_PERF_PC = 8 };
+
 /* The registers of a system call, and its instruction. */
 enum { ARCH_CALL_NUMBER = 0, ARCH_CALL_RESULT = 0, ARCH_CALL_FIRST = 5, ARCH_CALL_SECOND = 4 };
 #define ARCH_CALL_INSTRUCTION "\x0f\x05"
@@ -77,6 +86,12 @@ static inline uintptr_t arch_strip_return_address(uintptr_t address)
 static inline bool arch_code_is_sigreturn(const uint8_t *code)
 {
 	return memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) == 0; /* mov $15, %rax; syscall */
+}
+
+/* What musl's clone, which has no unwind data, does when the thread's function returns. */
+static inline bool arch_code_ends_thread(const uint8_t *code)
+{
+	return memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", 8) == 0; /* exit(%eax) */
 }
 
 static inline bool arch_code_follows_computed_call(const uint8_t *code)

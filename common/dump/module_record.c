@@ -6,7 +6,7 @@
 #include "common/base/descriptors.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
-#include "common/dump/module_files.h"
+#include "common/dump/definitions.h"
 #include "common/unwind/module_path.h"
 
 #define KNOWN_RANGES 64
@@ -38,32 +38,12 @@ BULKY static struct {
 } strays;
 static bool strays_in_use;
 
-static bool write_record(struct writer *writer, const struct module *module, struct file_stamp file,
-                         enum selfprof_module_role role)
-{
-	if (!writer_reserve(writer, record_room(9, strlen(module->path) + BUILD_ID_MAX)))
-		return false;
-	record_begin(writer, SELFPROF_RECORD_MODULE);
-	record_number(writer, module->id);
-	record_number(writer, module->bias);
-	record_number(writer, module->start);
-	record_number(writer, module->end);
-	record_text(writer, module->path);
-	record_bytes(writer, module->build_id, module->build_id_size);
-	record_number(writer, file.size);
-	record_number(writer, file.mtime_ns);
-	if (role != SELFPROF_MODULE_LOADED)
-		record_number(writer, role);
-	record_end(writer);
-	return true;
-}
-
 bool module_record_write(struct writer *writer, struct module *module)
 {
 	struct file_stamp file = module_files_check(module);
 
-	if (!write_record(writer, module, module->build_id_size ? (struct file_stamp){0} : file,
-	                  SELFPROF_MODULE_LOADED))
+	if (!define_module(writer, module, module->build_id_size ? (struct file_stamp){0} : file,
+	                   SELFPROF_MODULE_LOADED))
 		return false;
 	store_release(module->described, writer->generation);
 	return true;
@@ -123,7 +103,7 @@ static void describe_mapping(struct writer *writer, const struct maps_line *mapp
 		return;
 	module.id = FIRST_MAPPED_ID + strays.ids++;
 	module_path_from_outside(mapping->path, mapping->path_length, strays.path);
-	write_record(writer, &module, file_stamp_of(&status), role);
+	define_module(writer, &module, file_stamp_of(&status), role);
 }
 
 static bool is_jitdump(const struct maps_line *mapping)

@@ -5,7 +5,7 @@
 
 #include "common/base/cache.h"
 #include "common/base/process.h"
-#include "common/dump/functions.h"
+#include "common/dump/definitions.h"
 #include "common/dump/module_record.h"
 #include "common/unwind/rules.h"
 
@@ -80,18 +80,12 @@ __attribute__((noinline)) static bool intern_function(struct writer *writer, uin
 
 	if ((*id = ids_find(writer, key)) || !functions_get(serial, &function))
 		return true;
-	if (!writer_reserve(writer, record_room(4, function.name_size + function.file_size)))
-		return false;
 	if ((*id = ids_next(writer, ID_FUNCTION)) >= SELFPROF_DUMP_MAX_FUNCTIONS) {
 		*id = 0;
 		return true;
 	}
-	record_begin(writer, SELFPROF_RECORD_FUNCTION);
-	record_number(writer, *id);
-	record_bytes(writer, function.text, function.name_size);
-	record_bytes(writer, function.text + function.name_size, function.file_size);
-	record_number(writer, function.line);
-	record_end(writer);
+	if (!define_function(writer, *id, &function))
+		return false;
 	ids_remember(writer, key, *id);
 	return true;
 }
@@ -106,30 +100,16 @@ static bool describe_module(struct writer *writer, walk_frame frame)
 	       module_record_write(writer, module);
 }
 
-static uint32_t define_frame(struct writer *writer, uint32_t caller, walk_frame frame)
+static uint32_t add_frame(struct writer *writer, uint32_t caller, walk_frame frame)
 {
-	const struct module *module = &modules[walk_frame_module(frame)];
-	bool interpreted = is_script_frame(frame);
 	uint32_t function = 0;
 
-	if (!(interpreted ? intern_function(writer, script_frame_serial(frame), &function)
-	                  : describe_module(writer, frame)) ||
-	    !writer_reserve(writer, 2 + 3 * 5 + NUMBER_MAX + (interpreted ? 1 + 5 : 0)))
+	if (is_script_frame(frame) ? !intern_function(writer, script_frame_serial(frame), &function)
+	                           : !is_kernel_frame(frame) && !describe_module(writer, frame))
 		return 0;
 
 	uint32_t id = ids_next(writer, ID_FRAME);
-	record_begin(writer, SELFPROF_RECORD_FRAME);
-	record_number(writer, id);
-	record_number(writer, id - caller);
-	record_number(writer, module->id);
-	record_number(writer,
-	              interpreted ? script_frame_line(frame) : walk_frame_address(frame) - module->bias);
-	if (interpreted) {
-		record_number(writer, SELFPROF_FRAME_INTERPRETED);
-		record_number(writer, function);
-	}
-	record_end(writer);
-	return id;
+	return define_frame(writer, id, caller, frame, &modules[walk_frame_module(frame)], function) ? id : 0;
 }
 
 /* The key of a frame depends on its callers' keys, not their ids, so all can be fetched at once. */
@@ -182,7 +162,7 @@ bool stacks_intern(struct writer *writer, struct stack_memo *memo, const struct 
 	struct memo_entry *entries = memo->entries;
 
 	for (unsigned known = count_known(writer, memo, walk, id); known < walk->count; known++) {
-		if (!(*id = define_frame(writer, *id, entries[known].frame)))
+		if (!(*id = add_frame(writer, *id, entries[known].frame)))
 			return false;
 		entries[known].id = *id;
 		ids_remember(writer, entries[known].key, *id);

@@ -25,6 +25,8 @@ bool perf_clock_limit_freezes(const char *release);
 bool perf_shares_locked_memory(const char *release);
 #define PERF_LOCKED_SHARE 16
 
+#define KERNEL_NOT_ALLOWED "kernel frames need root, CAP_PERFMON or kernel.perf_event_paranoid of at most 1"
+
 /* It has no perf events, and is known by the date or the name of the kernel that it claims to be. */
 bool perf_is_gvisor(const struct utsname *system);
 

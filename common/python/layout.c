@@ -43,24 +43,29 @@ static const uint32_t listed[PYTHON_NEWEST - PYTHON_OLDEST + 1][PYTHON_FIELDS] =
 };
 /* clang-format on */
 
-/* A program that names a library's variable has the one true copy of it. */
-static uintptr_t find_variable(const struct dynamic *object, const char *name, size_t *size)
-{
-	struct dynamic program = dynamic_open(_r_debug.r_map->l_addr, _r_debug.r_map->l_ld);
-	void *copy =
-		dynamic_find(&program, "PyEval_EvalCode") ? NULL : dynamic_find_sized(&program, name, size);
+/* The interpreter's module, and the program, which may be the same. */
+struct python_objects {
+	const struct dynamic *own, *program;
+};
 
-	return (uintptr_t)(copy ? copy : dynamic_find_sized(object, name, size));
+/* A program that names a library's variable has the one true copy of it. */
+static uintptr_t find_variable(struct python_objects objects, const char *name, size_t *size)
+{
+	void *copy = dynamic_symbol(objects.program, "PyEval_EvalCode")
+	                     ? NULL
+	                     : dynamic_find_sized(objects.program, name, size);
+
+	return (uintptr_t)(copy ? copy : dynamic_find_sized(objects.own, name, size));
 }
 
 /* Returns whether its layout is known. */
-static bool read_version(struct python *python, const struct dynamic *object)
+static bool read_version(struct python *python, struct python_objects objects)
 {
 	uint64_t version = 0;
 
 	/* Py_Version came in 3.11, and Py_NewRef in 3.10. */
-	if (!memory_copy(&version, find_variable(object, "Py_Version", &(size_t){0}), sizeof version))
-		version = dynamic_find(object, "Py_NewRef") ? 0x030a00f0 : 0;
+	if (!memory_copy(&version, find_variable(objects, "Py_Version", &(size_t){0}), sizeof version))
+		version = dynamic_find(objects.own, "Py_NewRef") ? 0x030a00f0 : 0;
 	python->major = version >> 24 & 0xff;
 	python->minor = version >> 16 & 0xff;
 	python->frees_linked_code = version >> 8 == 0x030b00;
@@ -98,21 +103,22 @@ static bool objects_look_right(const struct python *python)
 }
 
 enum python_verdict python_identify(struct python *python, const struct module *module,
-                                    const struct dynamic *object)
+                                    const struct dynamic *object, const struct dynamic *program)
 {
+	const struct python_objects objects = {object, program};
 	size_t size;
 
 	if (!dynamic_find(object, "PyEval_EvalCode"))
 		return PYTHON_ABSENT;
 	*python = (struct python){.module = {module->start, module->end - module->start}};
-	if (!read_version(python, object))
+	if (!read_version(python, objects))
 		return PYTHON_OTHER_VERSION;
-	python->runtime.start = find_variable(object, "_PyRuntime", &python->runtime.size);
+	python->runtime.start = find_variable(objects, "_PyRuntime", &python->runtime.size);
 	python->evaluator.start =
 		(uintptr_t)dynamic_find_sized(object, "_PyEval_EvalFrameDefault", &python->evaluator.size);
-	python->code_type = find_variable(object, "PyCode_Type", &size);
-	python->string_type = find_variable(object, "PyUnicode_Type", &size);
-	python->bytes_type = find_variable(object, "PyBytes_Type", &size);
+	python->code_type = find_variable(objects, "PyCode_Type", &size);
+	python->string_type = find_variable(objects, "PyUnicode_Type", &size);
+	python->bytes_type = find_variable(objects, "PyBytes_Type", &size);
 	memcpy(python->at, listed[python->minor - PYTHON_OLDEST], sizeof python->at);
 	return python->runtime.start && (python->minor < FIRST_WITH_TABLE || read_table(python)) &&
 	                       objects_look_right(python)

@@ -63,6 +63,6 @@ enum python_verdict { PYTHON_ABSENT, PYTHON_KNOWN, PYTHON_OTHER_VERSION, PYTHON_
 
 /* `object` is the module's, and must stay loaded meanwhile. */
 enum python_verdict python_identify(struct python *python, const struct module *module,
-                                    const struct dynamic *object);
+                                    const struct dynamic *object, const struct dynamic *program);
 
 #endif

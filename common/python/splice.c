@@ -9,6 +9,8 @@
 #define MOST_STATES 65536
 /* A search takes a system call for each thread, which one that never runs Python should seldom pay. */
 #define SEARCH_EVERY 64
+/* glibc's, which a pthread_t points to, is larger. */
+#define THREAD_STRUCTURE_SIZE 1024
 
 struct splicer {
 	struct chains chains;
@@ -90,7 +92,7 @@ static uintptr_t try_state(struct state_search *search, uintptr_t state)
 
 	if (!fields)
 		return 0;
-	if (word_at(fields, at[THREAD_HANDLE]) == search->handle)
+	if (search->handle - word_at(fields, at[THREAD_HANDLE]) < THREAD_STRUCTURE_SIZE)
 		chain_follow(chains, state, fields);
 	if (chains->count > before && search->count < HINTED_STATES)
 		search->found[search->count++] = state;

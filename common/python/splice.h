@@ -27,7 +27,8 @@ struct splicer *splicer_new(unsigned capacity);
 /* For the walk, which must be made with them. */
 uintptr_t *splicer_stack_pointers(struct splicer *splicer);
 
-/* `handle` is the thread's pthread_t. Where its frames do not check out, the walk's end says so. */
+/* `handle` is the thread's pthread_t, or an address early in what that points to. Where its frames do not
+ * check out, the walk's end says so. */
 void splice_python(struct splicer *splicer, const struct python *python, struct walk *walk, uintptr_t handle,
                    struct python_hint *hint);
 

@@ -35,10 +35,16 @@ struct settings {
 	struct span keep;
 	uint64_t signal;
 	uint64_t source, unwind, log; /* enum sample_source, unwind_mode and log_level */
-	uint64_t follow, paused, python;
+	uint64_t follow, paused, python, kernel;
 	uint64_t without, formats; /* a bit for each choice */
 	char output[SETTING_TEXT_MAX], events[SETTING_TEXT_MAX], counters[SETTING_TEXT_MAX];
 };
+
+/* A little off the round number, so that periodic work cannot stay in step with the samples. */
+static inline uint64_t settings_clock_period(uint64_t frequency)
+{
+	return 1007300000 / frequency;
+}
 
 enum setting_kind {
 	SETTING_TEXT,

@@ -35,6 +35,8 @@ const struct setting settings_table[] = {
 	 "Profile child processes"},
 	{"PYTHON", 0, SETTING_SWITCH, AT(python), 0, 0, "on or off",
 	 "Show Python's frames among the native ones"},
+	{"KERNEL", 0, SETTING_SWITCH, AT(kernel), 0, 0, "on or off",
+	 "Show the kernel's frames under system time"},
 	{"START", 0, SETTING_CHOICE, AT(paused), 0, 0, "now,paused",
 	 "paused waits for `selfprof ctl` or selfprof_start()"},
 	{"DELAY", 0, SETTING_SECONDS, AT(delay), 0, TEN_YEARS, "5s or 500ms",

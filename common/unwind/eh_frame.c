@@ -43,7 +43,7 @@ static inline struct index_row index_row(const struct eh_frame *table, const str
 	uintptr_t at = table->index + number * sizeof(struct index_row);
 	struct index_row row, copy;
 
-	if (excerpt)
+	if (excerpt && !table->has_own_index)
 		return excerpt->space->copy(excerpt->space, &copy, at, sizeof copy) ? copy
 		                                                                    : (struct index_row){0};
 	memcpy(&row, (const void *)at, sizeof row);
@@ -74,7 +74,7 @@ static inline struct dwarf_cursor open_entry(const struct eh_frame *table, struc
 
 	if (at < table->start || at >= table->end)
 		return (struct dwarf_cursor){.bad = true};
-	if (excerpt) {
+	if (excerpt && !table->is_debug) {
 		uint8_t *copy = is_cie ? excerpt->cie : excerpt->fde;
 		size_t size = least(is_cie ? sizeof excerpt->cie : sizeof excerpt->fde, table->end - at);
 
@@ -216,7 +216,9 @@ void eh_frame_make_index(const struct address_space *space, struct eh_frame *tab
 	uint32_t head[2]; /* the length, and what tells a CIE from an FDE */
 
 	for (uintptr_t at = table->start;
-	     count < room && at + sizeof head <= table->end && space_read_table(space, head, at, sizeof head);
+	     count < room && at + sizeof head <= table->end &&
+	     (table->is_debug ? memcpy(head, (const void *)at, sizeof head) != NULL
+	                      : space_read_table(space, head, at, sizeof head));
 	     at += 4 + (uintptr_t)head[0]) {
 		struct cie cie;
 		struct cfi cfi;
@@ -229,5 +231,6 @@ void eh_frame_make_index(const struct address_space *space, struct eh_frame *tab
 			                                   (int32_t)(at - table->entry_base)};
 	}
 	heap_sort(rows, count);
+	table->has_own_index = true;
 	table->count = count;
 }

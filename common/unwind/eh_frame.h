@@ -12,7 +12,8 @@ struct eh_frame {
 	uintptr_t code_base, entry_base; /* what they are from */
 	uintptr_t bias;                  /* of the addresses in .debug_frame */
 	uint32_t count;
-	bool is_debug;
+	bool is_debug;      /* then the entries are a copy in this process, whatever the space */
+	bool has_own_index; /* likewise */
 };
 
 /* Reads .eh_frame_hdr; leaves `count` 0 if it has no usable table. */

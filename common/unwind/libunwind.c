@@ -93,6 +93,8 @@ static int access_mem(unw_addr_space_t in, unw_word_t address, unw_word_t *value
 		if (!space_read_table(question->memory->space, value, address, sizeof *value))
 			return -UNW_EINVAL;
 		*value = without_toggles(question->toggles, address, *value);
+	} else if (table->has_own_index && address - table->index < table->count * sizeof *value) {
+		*value = *(const memory_any_word *)address;
 	} else if (!memory_word(question->memory, address, value)) {
 		return -UNW_EINVAL;
 	}

@@ -9,6 +9,7 @@
 #define SMALLEST_PAGE 4096
 
 bool memory_by_probing;
+pid_t memory_owner;
 
 /* The kernel reads the new action before it refuses the signal. So does qemu-user, which has no
  * process_vm_readv, and which refuses a bad rt_sigprocmask unread. */
@@ -35,8 +36,9 @@ bool memory_copy_by_kernel(void *to, uintptr_t from, size_t size)
 	if (load_relaxed(memory_by_probing))
 		return false;
 	/* The thread's id, because the process's stops working when its first thread ends. */
-	long result = sys(process_vm_readv, sys_gettid(), &local, 1, &remote, 1, 0);
-	if (result < 0 && result != -EFAULT && result != -ENOMEM)
+	long result =
+		sys(process_vm_readv, memory_owner ? memory_owner : sys_gettid(), &local, 1, &remote, 1, 0);
+	if (result < 0 && !memory_owner && result != -EFAULT && result != -ENOMEM)
 		store_relaxed(memory_by_probing, true);
 	return result == (long)size;
 }
@@ -66,7 +68,7 @@ bool memory_word_elsewhere(struct memory *memory, uintptr_t address, uintptr_t *
 	if (start != memory->copy_start) {
 		memory->copy_start = 1;
 		if (!memory->space->copy(memory->space, memory->copy, start, sizeof memory->copy))
-			return false;
+			return memory->space->copy(memory->space, word, address, sizeof *word);
 		memory->copy_start = start;
 	}
 	memcpy(word, memory->copy + (address - start), sizeof *word);

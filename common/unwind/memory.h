@@ -22,6 +22,9 @@ struct memory {
 /* Where a seccomp filter could punish process_vm_readv, memory_copy probes and then reads instead. */
 extern bool memory_by_probing;
 
+/* The command sets this to a thread of another process, which is then the one that is copied from. */
+extern pid_t memory_owner;
+
 /* Copies from any address in this process, at the price of a system call. */
 bool memory_copy(void *to, uintptr_t from, size_t size);
 

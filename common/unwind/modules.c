@@ -52,15 +52,17 @@ static bool is_same(bool may_vanish, const struct module *module, const struct l
 	return module->identity == *(const memory_any_word *)module->identity_at;
 }
 
-static void read_notes(struct module *module, uintptr_t at, uintptr_t end, size_t alignment)
+static void read_notes(const struct address_space *space, struct module *module, uintptr_t at, uintptr_t end,
+                       size_t alignment)
 {
-	for (Elf64_Nhdr note; at + sizeof note <= end && memory_copy(&note, at, sizeof note);) {
+	for (Elf64_Nhdr note; at + sizeof note <= end && space->copy(space, &note, at, sizeof note);) {
 		uintptr_t content = round_up(at + sizeof note + note.n_namesz, alignment);
 
 		module->has_go_note |=
 			note.n_type == NOTE_GO_BUILD_ID && note.n_namesz == 4 && note.n_descsz > BUILD_ID_MAX;
 		if (note.n_type == NT_GNU_BUILD_ID && !module->build_id_size && note.n_namesz == 4 &&
-		    note.n_descsz <= BUILD_ID_MAX && memory_copy(module->build_id, content, note.n_descsz)) {
+		    note.n_descsz <= BUILD_ID_MAX &&
+		    space->copy(space, module->build_id, content, note.n_descsz)) {
 			module->build_id_size = note.n_descsz;
 			if (note.n_descsz >= sizeof module->identity &&
 			    content + note.n_descsz <= module->start + FIRST_PAGE) {
@@ -72,15 +74,15 @@ static void read_notes(struct module *module, uintptr_t at, uintptr_t end, size_
 	}
 }
 
-static void open_eh_frame(struct module *module, uintptr_t header, const Elf64_Phdr *segments, int count)
+static void open_eh_frame(const struct address_space *space, struct module *module, uintptr_t header,
+                          const Elf64_Phdr *segments, int count)
 {
 	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
 		uintptr_t start = module->bias + segment->p_vaddr;
 
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
 		    header - start < segment->p_filesz)
-			eh_frame_open(&own_memory, &module->eh_frame, header, start,
-			              start + segment->p_filesz);
+			eh_frame_open(space, &module->eh_frame, header, start, start + segment->p_filesz);
 	}
 }
 
@@ -88,20 +90,19 @@ static void open_eh_frame(struct module *module, uintptr_t header, const Elf64_P
  * MB, and other libraries land in it. */
 static bool is_past_open_gap(const struct module *module, uintptr_t start)
 {
-	return module->bias == process.loader && module->code_end &&
-	       start > module->end + 2 * process.page_size;
+	return module->is_loader && module->code_end && start > module->end + 2 * process.page_size;
 }
 
-static bool read_headers(struct module *module)
+bool modules_read_headers(const struct address_space *space, struct module *module)
 {
 	Elf64_Ehdr header = {0};
 	Elf64_Phdr segments[MOST_SEGMENTS] = {0};
 
-	if (!memory_copy(&header, module->start, sizeof header) ||
+	if (!space->copy(space, &header, module->start, sizeof header) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return false;
 	int count = (int)least(header.e_phnum, MOST_SEGMENTS);
-	if (!memory_copy(segments, module->start + header.e_phoff, count * sizeof *segments))
+	if (!space->copy(space, segments, module->start + header.e_phoff, count * sizeof *segments))
 		return false;
 	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
 		uintptr_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
@@ -113,10 +114,11 @@ static bool read_headers(struct module *module)
 			module->code_end = end;
 		}
 		if (segment->p_type == PT_NOTE)
-			read_notes(module, start, end, segment->p_align == 8 ? 8 : 4);
+			read_notes(space, module, start, end, segment->p_align == 8 ? 8 : 4);
 		if (segment->p_type == PT_GNU_EH_FRAME)
-			open_eh_frame(module, start, segments, count);
+			open_eh_frame(space, module, start, segments, count);
 	}
+	module->entry = module->bias + header.e_entry;
 	return true;
 }
 
@@ -145,10 +147,12 @@ static unsigned add(const struct loaded_object *object)
 		.bias = object->map->l_addr,
 		.permanent = loaded_is_permanent(object->map),
 		.identity = name_hash(object->map),
+		.is_loader = process.loader && object->map->l_addr == process.loader,
 	};
 
-	if (!read_headers(&module))
+	if (!modules_read_headers(&own_memory, &module))
 		return 0;
+	module.is_program = module.entry == process.entry;
 	if (used == SLOTS_PER_EPOCH - 1 || paths_used + PATH_MAX > sizeof paths[0])
 		start_epoch();
 	char *path = paths[modules_epoch % 2] + paths_used;

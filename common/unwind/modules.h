@@ -16,16 +16,17 @@
 struct module {
 	uintptr_t start, end, bias;
 	uintptr_t code_start, code_end; /* from the first executable segment to the last */
-	uint32_t id;                    /* in dumps; unlike an index, never given out again */
-	uint32_t described;             /* the dump writer's: the last dump that was told of it */
-	uintptr_t identity_at;          /* where the build id is, if in the first page */
-	uint64_t identity;              /* its first bytes; otherwise a hash of the name */
+	uintptr_t entry;
+	uint32_t id;           /* in dumps; unlike an index, never given out again */
+	uint32_t described;    /* the dump writer's: the last dump that was told of it */
+	uintptr_t identity_at; /* where the build id is, if in the first page */
+	uint64_t identity;     /* its first bytes; otherwise a hash of the name */
 	struct eh_frame eh_frame;
 	const struct other_tables *other_tables; /* see tables.h */
 	const char *path;
 	uint8_t build_id[BUILD_ID_MAX];
 	uint8_t build_id_size;
-	bool permanent, has_go_note;
+	bool permanent, has_go_note, is_loader, is_program;
 	bool examined; /* for being an interpreter */
 };
 
@@ -42,6 +43,9 @@ extern uint32_t modules_epoch;
 
 /* How many have been given an index so far. */
 extern uint32_t modules_added;
+
+/* Fills in what its ELF headers say, given its start, its bias and is_loader. */
+bool modules_read_headers(const struct address_space *space, struct module *module);
 
 /* The index of the module that holds an address. */
 unsigned modules_find(uintptr_t address);

@@ -3,7 +3,6 @@
 
 #include <elf.h>
 
-#include "common/base/process.h"
 #include "common/unwind/tables.h"
 
 BULKY struct cache_entry rule_cache[1 << RULE_CACHE_BITS][2];
@@ -51,8 +50,7 @@ static bool is_in_loaders_entry(const struct module *module, uintptr_t pc)
 {
 	const uintptr_t longest = 256;
 
-	return process.loader && module->bias == process.loader && module->start &&
-	       pc - process.loader - ((const Elf64_Ehdr *)process.loader)->e_entry < longest;
+	return module->is_loader && pc - module->entry < longest;
 }
 
 /* Nor has `_start` in a program that was linked against an old glibc, as conda-forge's long were. */
@@ -60,7 +58,7 @@ static bool is_in_programs_entry(const struct module *module, uintptr_t pc)
 {
 	const uintptr_t longest = 64;
 
-	return module_has_code_before(module, pc) && !module->has_go_note && pc - process.entry < longest;
+	return module->is_program && !module->has_go_note && pc - module->entry < longest;
 }
 
 static union rule from_code(struct code_reader *reader, struct module *module, uintptr_t pc, bool interrupted)
@@ -78,7 +76,8 @@ static union rule from_code(struct code_reader *reader, struct module *module, u
 	    next.function_start == pc)
 		return (union rule){.kind = RULE_COROUTINE};
 	if (!interrupted && !follows_no_call &&
-	    (is_in_loaders_entry(module, pc) || is_in_programs_entry(module, pc)))
+	    (is_in_loaders_entry(module, pc) || is_in_programs_entry(module, pc) ||
+	     arch_code_ends_thread(code)))
 		return (union rule){.kind = RULE_OUTERMOST};
 	return (union rule){.kind = RULE_NO_DATA, .ra_slot = follows_no_call};
 }

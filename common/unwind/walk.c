@@ -13,6 +13,7 @@
 
 /* A chain of frame pointers that ends in zero is taken as whole once it has this many links. */
 #define CONVINCING_CHAIN 2
+#define SMALLEST_OF_FRAMES 48
 
 struct walker {
 	struct walk *walk;
@@ -319,11 +320,21 @@ static void note_bare_step(struct walker *walker, const struct bare_step *bare)
 		restart_from_here(walker);
 }
 
+/* musl's first functions never return, so their code proves nothing. But an entry's return address that is
+ * the next thing on the stack leaves no room for a caller in between. */
+static bool is_at_entry(struct walker *walker, uintptr_t callees_sp)
+{
+	return walker->now.value[ARCH_SP] - callees_sp <= SMALLEST_OF_FRAMES &&
+	       rules_learn(&walker->code, walker->now.pc - 1, false, walker->walk->epoch).kind ==
+	               RULE_OUTERMOST;
+}
+
 static enum step step_without_data(struct walker *walker, const struct module *module)
 {
 	struct registers *now = &walker->now;
 	unsigned frame = walker->walk->count - 1;
 	struct bare_step bare = new_bare_step(walker, module);
+	uintptr_t sp = now->value[ARCH_SP];
 
 	guard(walker);
 	bare.last_try = walker->full_at == frame;
@@ -338,6 +349,7 @@ static enum step step_without_data(struct walker *walker, const struct module *m
 		                       registers_know(now, ARCH_FP) && !now->value[ARCH_FP]
 		               ? STEP_OUTERMOST
 		               : result;
+	bare.guessed = bare.guessed && !is_at_entry(walker, sp);
 	note_bare_step(walker, &bare);
 	return STEP_DONE;
 }

@@ -27,6 +27,38 @@ static inline uintptr_t walk_frame_address(walk_frame frame)
 	return frame << MODULE_BITS >> MODULE_BITS;
 }
 
+/* A frame of the kernel's is in no module, and has the highest bit of an address set. */
+static inline walk_frame kernel_frame(uint64_t address)
+{
+	return walk_frame_address(address) | (walk_frame)1 << (WALK_ADDRESS_BITS - 1);
+}
+
+static inline bool is_kernel_frame(walk_frame frame)
+{
+	return frame >> (WALK_ADDRESS_BITS - 1) == 1;
+}
+
+static inline uint64_t kernel_frame_address(walk_frame frame)
+{
+	return frame | UINT64_MAX << WALK_ADDRESS_BITS;
+}
+
+/* From the addresses of a perf call chain. Returns how many frames it stored. */
+static inline unsigned kernel_frames_of(const uint64_t *chain, size_t length, walk_frame *frames,
+                                        unsigned room)
+{
+	const uint64_t lowest_marker = -4095;
+	unsigned count = 0;
+
+	for (size_t i = 0; i < length && count < room; i++) {
+		if (chain[i] < lowest_marker) {
+			frames[count] = kernel_frame(chain[i] - (count != 0));
+			count++;
+		}
+	}
+	return count;
+}
+
 #define TRAIL_LENGTH 256
 
 /* The calling frames of a thread's last walk, with their rules. The next walk will pass most of them again,

@@ -30,7 +30,7 @@ enum selfprof_dump_flag {
 	SELFPROF_DUMP_FORKED = 1 << 1,  /* the image began with fork, not exec */
 	SELFPROF_DUMP_FLIGHT = 1 << 2,  /* SELFPROF_KEEP: earlier dumps are deleted on purpose */
 	SELFPROF_DUMP_ROTATES = 1 << 3, /* SELFPROF_ROTATE */
-	SELFPROF_DUMP_OUTSIDE = 1 << 4, /* written by another process, which also holds the lock */
+	SELFPROF_DUMP_OUTSIDE = 1 << 4, /* written by another process; if OPEN, it was seen to end */
 	SELFPROF_DUMP_ALONE = 1 << 5,   /* SELFPROF_FOLLOW=off: children are left out on purpose */
 	/* The program's runtime exits by a direct system call, so OPEN with no lock may be a normal end. */
 	SELFPROF_DUMP_EXITS_UNSEEN = 1 << 6,
@@ -210,6 +210,8 @@ enum selfprof_record_type {
 	SELFPROF_RECORD_NOTE,
 	/* id (from 1), bytes name, bytes file, its first line. Names frames that no file's symbols can. */
 	SELFPROF_RECORD_FUNCTION,
+	/* bytes name: the process started this program, which the library cannot be preloaded into */
+	SELFPROF_RECORD_UNREACHED,
 
 	/* From version 2, each type from this one to 255 begins with a time, and has no other. */
 	SELFPROF_RECORD_TIMED = 128,
@@ -237,8 +239,10 @@ enum selfprof_module_role {
 	SELFPROF_MODULE_LOADED,
 	/* Code that the program mapped by itself. Frames of module 0 from its start to its end are in it. */
 	SELFPROF_MODULE_MAPPED,
-	SELFPROF_MODULE_JITDUMP, /* no code: a file in which the program describes the code that it generates
-	                          */
+	/* No code: a file in which the program describes the code that it generates. */
+	SELFPROF_MODULE_JITDUMP,
+	/* Stands for the kernel, whose frames have no module. Its build id tells one boot from another. */
+	SELFPROF_MODULE_KERNEL,
 };
 
 enum selfprof_dump_unit { SELFPROF_UNIT_COUNT, SELFPROF_UNIT_NANOSECONDS, SELFPROF_UNIT_BYTES };
@@ -252,7 +256,7 @@ enum selfprof_dump_source {
 
 enum selfprof_dump_event_flag {
 	SELFPROF_DUMP_EVENT_BY_TRAP = 1 << 0,   /* overflows came by perf's sigtrap */
-	SELFPROF_DUMP_EVENT_IN_KERNEL = 1 << 1, /* it overflows in the kernel too, whose frames are kept */
+	SELFPROF_DUMP_EVENT_IN_KERNEL = 1 << 1, /* its system time has the kernel's frames */
 };
 
 enum selfprof_counter_flag {

@@ -79,7 +79,7 @@ int selfprof_set_frequency(unsigned hertz)
 		return 0;
 	if (events.clock < 0)
 		return -ENOENT;
-	store_relaxed(events.all[events.clock].period, events_clock_period(hertz));
+	store_relaxed(events.all[events.clock].period, settings_clock_period(hertz));
 	apply();
 	return 0;
 }

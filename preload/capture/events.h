@@ -18,6 +18,7 @@ struct sampled_event {
 	bool by_frequency; /* then `period` is a frequency, and the kernel chooses the period */
 	enum selfprof_dump_unit unit;
 	enum selfprof_dump_source source;
+	unsigned flags; /* enum selfprof_dump_event_flag */
 	char name[128];
 };
 
@@ -41,12 +42,6 @@ static inline int events_add(const char *name, enum selfprof_dump_unit unit, enu
 	*event = (struct sampled_event){.period = period, .unit = unit, .source = source};
 	text_format(event->name, sizeof event->name, "%s", name);
 	return events.count++;
-}
-
-/* A little off the round number, so that periodic work cannot stay in step with the samples. */
-static inline uint64_t events_clock_period(uint64_t frequency)
-{
-	return 1007300000 / frequency;
 }
 
 #endif

@@ -56,8 +56,9 @@ static void examine(unsigned index, uintptr_t address)
 		return;
 
 	struct dynamic object = dynamic_open(loaded.map->l_addr, loaded.map->l_ld);
+	struct dynamic program = dynamic_open(_r_debug.r_map->l_addr, _r_debug.r_map->l_ld);
 	enum python_verdict verdict =
-		found_is_permanent ? PYTHON_ABSENT : python_identify(python, module, &object);
+		found_is_permanent ? PYTHON_ABSENT : python_identify(python, module, &object, &program);
 	if (verdict == PYTHON_KNOWN && splice_start()) {
 		interpreters_seen++;
 		found_is_permanent = module->permanent;

@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "common/dump/definitions.h"
 
 #define MOST_NOTES 32
 
@@ -48,7 +49,7 @@ static void write_event(struct writer *writer, int index)
 {
 	const struct sampled_event *event = &events.all[index];
 
-	if (!writer_reserve(writer, record_room(2, strlen(event->name))))
+	if (!writer_reserve(writer, record_room(7, strlen(event->name))))
 		return;
 	record_begin(writer, SELFPROF_RECORD_EVENT);
 	record_number(writer, index);
@@ -56,9 +57,11 @@ static void write_event(struct writer *writer, int index)
 	record_number(writer, event->unit);
 	record_number(writer, event->by_frequency ? 0 : load_relaxed(event->period));
 	record_number(writer, event->source);
-	if (event->source == SELFPROF_SOURCE_WALL)
-		record_number(writer, events.clock);
+	record_number(writer, event->source == SELFPROF_SOURCE_WALL ? events.clock : 0);
+	record_number(writer, event->flags);
 	record_end(writer);
+	if (event->flags & SELFPROF_DUMP_EVENT_IN_KERNEL)
+		define_kernel(writer);
 }
 
 static void write_counter(struct writer *writer, int index)

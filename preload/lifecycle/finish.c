@@ -5,6 +5,7 @@
 
 #include "capture/profiler.h"
 #include "capture/title.h"
+#include "capture/unreached.h"
 #include "capture/usage.h"
 #include "common/base/log.h"
 #include "common/base/process.h"
@@ -20,6 +21,10 @@
 
 static void bring_up_to_date(void)
 {
+	struct writer spare = {0};
+
+	unreached_write(this_thread ? &this_thread->writer : &spare);
+	writer_release(&spare);
 	sources_flush(true);
 	module_files_check_again();
 	usage_update(clock_now());

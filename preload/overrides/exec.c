@@ -6,6 +6,7 @@
 
 #include "common/base/process.h"
 #include "lifecycle/handover.h"
+#include "lifecycle/successor.h"
 #include "overrides/override.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own */
@@ -16,41 +17,51 @@
 		return (type)handover_end(&handover, (long)NEXT_OF(name) arguments); \
 	}
 
+/* For one that names its program, as `file`, and its environment, as `envp`. */
+#define OVERRIDE_NAMING(name, replaces, searched, parameters, arguments)      \
+	OVERRIDE(int, name, parameters)                                       \
+	{                                                                     \
+		if (!NEXT_OF(name))                                           \
+			return ENOSYS;                                        \
+		size_t room = successor_examine(file, searched, envp);        \
+		char *copy[room + 1];                                         \
+		envp = room ? successor_environment(envp, copy) : envp;       \
+		struct handover handover = handover_begin(replaces);          \
+		return (int)handover_end(&handover, NEXT_OF(name) arguments); \
+	}
+
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef char *const *words;
 
-OVERRIDE_STARTER(int, execve, true, (const char *path, words argv, words envp), (path, argv, envp))
-OVERRIDE_STARTER(int, execv, true, (const char *path, words argv), (path, argv))
-OVERRIDE_STARTER(int, execvp, true, (const char *file, words argv), (file, argv))
-OVERRIDE_STARTER(int, execvpe, true, (const char *file, words argv, words envp), (file, argv, envp))
+#define OVERRIDE_SPAWN(name, searched)                                                              \
+	OVERRIDE_NAMING(name, false, searched,                                                      \
+	                (int *child, const char *file, const void *actions, const void *attributes, \
+	                 words argv, words envp),                                                   \
+	                (child, file, actions, attributes, argv, envp))
+
+OVERRIDE_NAMING(execve, true, false, (const char *file, words argv, words envp), (file, argv, envp))
+OVERRIDE_NAMING(execvpe, true, true, (const char *file, words argv, words envp), (file, argv, envp))
 OVERRIDE_STARTER(int, fexecve, true, (int fd, words argv, words envp), (fd, argv, envp))
 OVERRIDE_STARTER(int, system, false, (const char *command), (command))
 OVERRIDE_STARTER(FILE *, popen, false, (const char *command, const char *mode), (command, mode))
-OVERRIDE_STARTER(int, posix_spawn, false,
-                 (pid_t * pid, const char *path, const void *actions, const void *attributes, words argv,
-                  words envp),
-                 (pid, path, actions, attributes, argv, envp))
-OVERRIDE_STARTER(int, posix_spawnp, false,
-                 (pid_t * pid, const char *file, const void *actions, const void *attributes, words argv,
-                  words envp),
-                 (pid, file, actions, attributes, argv, envp))
-
+OVERRIDE_SPAWN(posix_spawn, false)
+OVERRIDE_SPAWN(posix_spawnp, true)
 /* Of glibc 2.39. A program that looks for them with dlsym finds these on any glibc. */
-#define OVERRIDE_PIDFD_SPAWN(name)                                                                       \
-	OVERRIDE(int, name,                                                                              \
-	         (int *pidfd, const char *path, const void *actions, const void *attributes, words argv, \
-	          words envp))                                                                           \
-	{                                                                                                \
-		if (!NEXT_OF(name))                                                                      \
-			return ENOSYS;                                                                   \
-		struct handover handover = handover_begin(false);                                        \
-		return (int)handover_end(&handover,                                                      \
-		                         NEXT_OF(name)(pidfd, path, actions, attributes, argv, envp));   \
+OVERRIDE_SPAWN(pidfd_spawn, false)
+OVERRIDE_SPAWN(pidfd_spawnp, true)
+
+#define OVERRIDE_WITH_ENVIRON(name, fuller, searched)                           \
+	OVERRIDE(int, name, (const char *file, words argv))                     \
+	{                                                                       \
+		if (successor_examine(file, searched, environ))                 \
+			return override_##fuller(file, argv, environ);          \
+		struct handover handover = handover_begin(true);                \
+		return (int)handover_end(&handover, NEXT_OF(name)(file, argv)); \
 	}
 
-OVERRIDE_PIDFD_SPAWN(pidfd_spawn)
-OVERRIDE_PIDFD_SPAWN(pidfd_spawnp)
+OVERRIDE_WITH_ENVIRON(execv, execve, false)
+OVERRIDE_WITH_ENVIRON(execvp, execvpe, true)
 
 OVERRIDE(int, execveat, (int folder, const char *path, words argv, words envp, int flags))
 {

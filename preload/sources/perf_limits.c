@@ -76,7 +76,7 @@ uint64_t perf_limits_safe_rate(void)
 
 bool perf_limits_throttle(struct writer *writer, uint64_t period)
 {
-	uint64_t rate = perf_limits_safe_rate(), shortest = rate ? events_clock_period(rate) : 0;
+	uint64_t rate = perf_limits_safe_rate(), shortest = rate ? settings_clock_period(rate) : 0;
 
 	if (period >= shortest)
 		return false;

@@ -29,7 +29,7 @@ static uint64_t choose_clock_period(struct perf_event_attr *attr, bool only_cloc
 	    (only_clocks || (!frequency && asked_period() >= SHORTEST_CLOCK_PERIOD)))
 		period = asked_period();
 	else if (!period || attr->freq)
-		period = events_clock_period(
+		period = settings_clock_period(
 			least(frequency ? frequency : DEFAULT_FREQUENCY, HIGHEST_FREQUENCY));
 	if (only_clocks && asked_period() && asked_frequency())
 		log_line(

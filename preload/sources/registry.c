@@ -6,7 +6,7 @@
 /* Each has a NAME_source, and one that signals threads has a NAME_signals too. The tick comes first, because
  * a thread that has it can do without a perf event. */
 #define SOURCES(SIGNALLING, SILENT) \
-	SIGNALLING(tick) SIGNALLING(perf) SILENT(wall) SILENT(counters) SILENT(heap)
+	SIGNALLING(tick) SIGNALLING(perf) SIGNALLING(kernel) SILENT(wall) SILENT(counters) SILENT(heap)
 
 #define DECLARE_SOURCE(name) extern const struct source name##_source;
 #define DECLARE_SIGNALS(name) extern const struct source_signals name##_signals;

@@ -4,8 +4,10 @@
 #include "capture/capture.h"
 #include "capture/preamble.h"
 #include "capture/title.h"
+#include "capture/unreached.h"
 #include "capture/usage.h"
 #include "sources/holders.h"
+#include "sources/kernel_frames.h"
 #include "sources/registry.h"
 
 #define FLUSH_EVERY 32 /* signals */
@@ -29,7 +31,11 @@ static void record(struct thread *thread, const ucontext_t *context, const struc
 		const struct sample sample = {SELFPROF_RECORD_SAMPLE, now, charge->weight, charge->event,
 		                              .bits = charge->bits};
 
-		if (thread_has_enough(thread, charge->event) ||
+		if (thread_has_enough(thread, charge->event))
+			continue;
+		if (!(unlikely(settings.kernel) &&
+		      SELFPROF_SAMPLE_STATE(sample.bits) == SELFPROF_STATE_KERNEL &&
+		      kernel_frames_emit(thread, &stack, &registers, &sample)) &&
 		    !capture_emit(&thread->writer, thread, &stack, &sample, now))
 			continue;
 		if (unlikely(events.has_waits) && charge->event == events.clock)
@@ -72,6 +78,7 @@ static void do_chores(struct thread *thread, uint64_t now)
 		capture_own_name(thread, now);
 	if (thread->ticks == WARM_AFTER && !profiler.has_own_filter)
 		stacks_warm_up();
+	unreached_write(&thread->writer);
 	if (unlikely(capture_follower))
 		capture_follower(now, false);
 	writer_prepare(&thread->writer);

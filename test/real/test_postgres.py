@@ -1,4 +1,5 @@
 """PostgreSQL on a Unix socket, with clients that queue for one row."""
+import contextlib
 import os
 import pwd
 import re
@@ -10,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from attaching import check_agreement, watching
 from harness import BUILD, LIBRARY, need, preload, run, selfprof
+from probes import need_perf
 from workloads import Process
 
 HOLD_A_ROW = "begin;\nupdate account set balance = balance + 1;\n\\sleep 20 ms\nend;\n"
@@ -44,11 +47,14 @@ def unprivileged(folder):
     return [need("setpriv"), "--reuid", user.pw_uid, "--regid", user.pw_gid, "--clear-groups"]
 
 
-def record_row_locks(programs, folder):
+@contextlib.contextmanager
+def serving(programs, folder, **settings):
+    """With settings, it is preloaded. Gives its pid, and a way to run one of its clients."""
     as_owner, address = unprivileged(folder), ["-h", folder, "-U", "tester"]
-    settings = preload(folder / "run", events="wall") | {"LD_PRELOAD": shutil.copy(LIBRARY, folder)}
-    (folder / "hold.sql").write_text(HOLD_A_ROW)
-    run([*as_owner, programs / "initdb", "--no-sync", "-A", "trust", "-U", "tester", "data"], cwd=folder)
+    if settings:
+        settings = preload(folder / "run", **settings) | {"LD_PRELOAD": shutil.copy(LIBRARY, folder)}
+    if not (folder / "data").exists():
+        run([*as_owner, programs / "initdb", "--no-sync", "-A", "trust", "-U", "tester", "data"], cwd=folder)
     with Process([*as_owner, "env", *(f"{name}={value}" for name, value in settings.items()),
                   programs / "postgres", "-D", "data", "-k", folder, "-c", "listen_addresses=",
                   "-c", "fsync=off"], cwd=folder) as server:
@@ -57,15 +63,31 @@ def record_row_locks(programs, folder):
             while run([programs / "pg_isready", *address, "-d", "postgres"], check=False).returncode:
                 assert server.is_running() and time.monotonic() < deadline
                 time.sleep(0.1)
-            run([programs / "psql", *address, "-c", "create table account as select 0 balance", "postgres"])
-            run([programs / "pgbench", *address, "-n", "-c", 6, "-T", 3, "-f", "hold.sql", "postgres"],
-                cwd=folder)
+            yield server.pid, lambda name, *words: run([programs / name, *address, *words, "postgres"], cwd=folder)
         finally:
             # Its children have sessions of their own, so only the server can end them all.
             os.kill(server.pid, signal.SIGINT)
             outcome = server.wait(timeout=60)
     assert outcome.status == 0, outcome
+
+
+def record_row_locks(programs, folder):
+    (folder / "hold.sql").write_text(HOLD_A_ROW)
+    with serving(programs, folder, events="wall") as (_, client):
+        client("psql", "-c", "create table account as select 0 balance")
+        client("pgbench", "-n", "-c", 6, "-T", 3, "-f", "hold.sql")
     return folder / "run"
+
+
+def test_from_outside_it_agrees_with_the_library(programs, folder):
+    need_perf()
+    with serving(programs, folder) as (pid, client):
+        client("pgbench", "-i", "-q")
+        with watching(pid, folder / "outside"):
+            client("pgbench", "-n", "-c", 2, "-T", 3)
+    with serving(programs, folder, events="task-clock") as (_, client):
+        client("pgbench", "-n", "-c", 2, "-T", 3)
+    check_agreement(folder / "run", folder / "outside")
 
 
 def rows_under(heading, report):

@@ -10,8 +10,10 @@ from http.client import HTTPConnection
 import pytest
 
 from accounting import check_cpu_time, footprint, summary, whole_share
+from attaching import check_agreement, watching
 from harness import compile_program, folded, need, preload, run, selfprof, total
 from heaps import with_heap
+from probes import need_perf
 from workloads import Missing, Redis, Server, prose
 
 RECORDER_SECONDS = float(os.environ.get("RECORDER_SECONDS", 10))
@@ -81,6 +83,16 @@ def test_a_leak_in_redis_under_load_is_the_first_row(tmp_path):
     report = selfprof("report", tmp_path / "run").stdout
     print(report)
     assert re.search(r"Live at the end.*\n.* audit_command ", report)
+
+
+def test_redis_from_outside_agrees_with_the_library(tmp_path):
+    need_perf()
+    with redis(tmp_path, preload(tmp_path / "run")) as server:
+        server.load()
+        server.stop()
+    with redis(tmp_path) as server, watching(server.pid, tmp_path / "outside"):
+        server.load()
+    check_agreement(tmp_path / "run", tmp_path / "outside")
 
 
 def disk_kb(folder):

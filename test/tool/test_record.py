@@ -14,6 +14,7 @@ import pytest
 
 from harness import (BUILD, LIBRARY, ROOT, TOOL, compile_program, folded, milliseconds, need, preload, run,
                      selfprof)
+from probes import perf_refusal
 from steps import ORDINARY_USER, info, open_folder, program, public, running
 from tolerance import near
 
@@ -156,7 +157,7 @@ def test_a_static_program_runs_and_is_explained(tmp_path, linking):
     for command, subject in (binary, "alone is"), (script(tmp_path / "s", f"#!{binary}\n"), "/s, is"):
         done = record(tmp_path, command)
         assert done.returncode == 5 and f"{subject} statically linked" in done.stderr
-        assert "nothing was recorded" in done.stderr
+        assert ("nothing was recorded" if perf_refusal() else "recorded from outside") in done.stderr
 
 
 def test_the_children_of_a_static_program_are_reported(tmp_path):

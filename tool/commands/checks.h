@@ -28,6 +28,9 @@ check check_perf_events, check_overflow_signal, check_remove_on_exec, check_kern
 	check_cpu_timer, check_system_time, check_locked_memory, check_descriptors, check_thread_files,
 	check_seccomp;
 
+/* outside_checks.c */
+check check_attaching, check_static_programs, check_kernel_frames;
+
 /* setup_checks.c */
 check check_library, check_libunwind, check_libpfm, check_settings, check_folder, check_recording;
 

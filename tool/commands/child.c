@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,13 +31,16 @@ int child_start(struct child *child, void (*become)(void *context), void *contex
 	sigset_t awaited = awaited_signals();
 	int channel[2], error = 0;
 
-	if (pipe2(channel, O_CLOEXEC))
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel))
 		return errno;
 	/* With SIGCHLD ignored, the child's status would be thrown away. */
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited_action);
 	sigprocmask(SIG_BLOCK, &awaited, &child->inherited_mask);
 	child->pid = fork();
 	if (child->pid == 0) {
+		close(channel[0]);
+		if (child->before_exec && read(channel[1], &(char){0}, 1) != 1)
+			_exit(1);
 		sigaction(SIGCHLD, &inherited_action, NULL);
 		sigprocmask(SIG_SETMASK, &child->inherited_mask, NULL);
 		become(context);
@@ -45,9 +49,14 @@ int child_start(struct child *child, void (*become)(void *context), void *contex
 	}
 	error = child->pid < 0 ? errno : 0;
 	close(channel[1]);
-	if (!error && TEMP_FAILURE_RETRY(read(channel[0], &error, sizeof(error))) > 0)
-		waitpid(child->pid, NULL, 0);
+	if (!error && child->before_exec &&
+	    !(child->before_exec(child->pid, child->context) && send(channel[0], "", 1, MSG_NOSIGNAL) == 1))
+		error = ECANCELED;
+	if (!error && TEMP_FAILURE_RETRY(read(channel[0], &error, sizeof(error))) <= 0)
+		error = 0;
 	close(channel[0]);
+	if (error && child->pid > 0)
+		waitpid(child->pid, NULL, 0);
 	if (error)
 		sigprocmask(SIG_SETMASK, &child->inherited_mask, NULL);
 	return error;
@@ -63,12 +72,29 @@ static bool should_forward(const struct child *child, const siginfo_t *info)
 	return info->si_pid != child->pid && info->si_pid != getpid();
 }
 
+static void tend_to(struct child *child, const sigset_t *awaited)
+{
+	siginfo_t info, ending = {0};
+
+	while (!ending.si_pid && child->tend(child->context)) {
+		while (sigtimedwait(awaited, &info, &(struct timespec){0}) > 0) {
+			if (info.si_signo == SIGCHLD)
+				waitid(P_PID, child->pid, &ending, WEXITED | WNOHANG | WNOWAIT);
+			else if (should_forward(child, &info))
+				kill(child->pid, info.si_signo);
+		}
+	}
+	child->after_tending(child->context);
+}
+
 int child_wait(struct child *child)
 {
 	sigset_t awaited = awaited_signals();
 	siginfo_t info;
 	int status = 0;
 
+	if (child->tend)
+		tend_to(child, &awaited);
 	while (wait4(child->pid, &status, WNOHANG, &child->usage) == 0)
 		if (sigwaitinfo(&awaited, &info) > 0 && info.si_signo != SIGCHLD &&
 		    should_forward(child, &info))

@@ -60,6 +60,25 @@ static char *loader_of(Elf *elf, int fd)
 	return NULL;
 }
 
+/* Go's position-independent programs have a loader only to relocate them. */
+static bool needs_libraries(Elf *elf)
+{
+	GElf_Phdr segment;
+	GElf_Dyn entry;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		Elf_Data *data = segment.p_type == PT_DYNAMIC
+		                         ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset,
+		                                                segment.p_filesz, ELF_T_DYN)
+		                         : NULL;
+
+		for (int k = 0; data && gelf_getdyn(data, k, &entry); k++)
+			if (entry.d_tag == DT_NEEDED)
+				return true;
+	}
+	return false;
+}
+
 static void inspect_binary(struct program *program, int fd, const char *path, const char *subject)
 {
 	Elf *elf = elf_version(EV_CURRENT) == EV_NONE ? NULL : elf_begin(fd, ELF_C_READ, NULL);
@@ -79,16 +98,15 @@ static void inspect_binary(struct program *program, int fd, const char *path, co
 	} else if (!loader) {
 		/* The loader itself has none, and does preload into the program that it is given. */
 		if (!g_str_has_prefix(name, "ld-") && !g_str_has_prefix(name, "ld.so"))
-			program->obstacle = g_strdup_printf(
-				"%s is statically linked, so the library cannot be preloaded into it; link it dynamically (for Go, with -ldflags=-linkmode=external)",
-				subject);
+			program->needs_outside = g_strdup_printf("%s is statically linked", subject);
 	} else if (access(loader, F_OK)) {
 		program->start_problem =
 			g_strdup_printf("%s needs the loader %s, which is missing", subject, loader);
 	} else if (strstr(loader, "ld-musl")) {
-		program->obstacle = g_strdup_printf(
-			"%s uses musl, and the library needs glibc; build it against glibc", subject);
+		program->needs_outside = g_strdup_printf("%s uses musl", subject);
 		program->refuses_library = true;
+	} else if (!needs_libraries(elf)) {
+		program->needs_outside = g_strdup_printf("%s does without libc", subject);
 	}
 	elf_end(elf);
 }
@@ -126,6 +144,8 @@ static char *inspect_file(struct program *program, const char *path, const char 
 		close(fd);
 	if (g_str_has_prefix(start, "#!"))
 		return describe_interpreter(program, start, path);
+	if (privilege)
+		g_clear_pointer(&program->needs_outside, g_free);
 	if (privilege && !program->obstacle)
 		program->obstacle = g_strdup_printf(
 			"%s %s, so the loader will not preload the library into it; profile a plain copy, run by a user who has those rights",
@@ -176,5 +196,6 @@ void program_clear(struct program *program)
 {
 	g_free(program->path);
 	g_free(program->obstacle);
+	g_free(program->needs_outside);
 	g_free(program->start_problem);
 }

@@ -9,6 +9,7 @@ struct program {
 	char *path;           /* as found on PATH, or NULL */
 	bool binary;          /* it is ELF, and so must never be handed to the shell as a script */
 	char *obstacle;       /* a sentence on why it cannot be preloaded, with the cure; or NULL */
+	char *needs_outside;  /* a clause on why it must be recorded from outside; or NULL */
 	bool refuses_library; /* its loader would fail on ours, rather than go without */
 	char *start_problem;  /* a likelier reason than errno's, should exec fail; or NULL */
 };

@@ -8,7 +8,7 @@
 
 struct flags {
 	char ***values; /* for each setting, what each use of its option gave */
-	gboolean wall, heap, no_follow;
+	gboolean wall, heap, kernel, no_follow;
 	GArray *entries;
 	GPtrArray *strings;
 };
@@ -54,6 +54,8 @@ struct flags *flags_new(void)
 	         NULL},
 		{"heap", 0, 0, G_OPTION_ARG_NONE, &flags->heap,
 	         "show memory too: who allocates, holds the peak and leaks", NULL},
+		{"kernel", 0, 0, G_OPTION_ARG_NONE, &flags->kernel,
+	         "show the kernel's frames under system time", NULL},
 		{"no-follow", 0, 0, G_OPTION_ARG_NONE, &flags->no_follow, "the same as --follow off", NULL},
 	};
 
@@ -70,7 +72,8 @@ struct flags *flags_new(void)
 
 		g_ptr_array_add(flags->strings, name);
 		g_ptr_array_add(flags->strings, description);
-		g_array_append_val(flags->entries, entry);
+		if (setting->offset != offsetof(struct settings, kernel))
+			g_array_append_val(flags->entries, entry);
 	}
 	return flags;
 }
@@ -167,6 +170,8 @@ static bool put_options(const struct flags *flags, char ***environment, GError *
 			return false;
 		*environment = g_environ_setenv(*environment, name, value, TRUE);
 	}
+	if (flags->kernel)
+		*environment = g_environ_setenv(*environment, SETTINGS_PREFIX "KERNEL", "on", TRUE);
 	if (flags->no_follow)
 		*environment = g_environ_setenv(*environment, SETTINGS_PREFIX "FOLLOW", "off", TRUE);
 	if (flags->wall) {

@@ -77,6 +77,10 @@ static GBytes *build_seal(struct symbols *symbols, const struct dump *dump)
 		struct symbols_module *module;
 		bool timed = false;
 
+		if (frame->sampled && frame->kind == SELFPROF_FRAME_KERNEL &&
+		    (module = dump_names_kernel(names)))
+			seal_builder_add(builder, symbols_module_key(module), frame->offset,
+			                 symbols_lookup(module, frame->offset));
 		if (!frame->sampled || frame->kind != SELFPROF_FRAME_NATIVE)
 			continue;
 		module = dump_names_module(names, frame);

@@ -462,6 +462,10 @@ static void decode_record(struct decoder *decoder, unsigned type, struct fields 
 		if (dump->note_count < DUMP_MAX_NOTES)
 			ARRAY_ADD(dump->notes, dump->note_count, take_string(dump, fields, NULL));
 		break;
+	case SELFPROF_RECORD_UNREACHED:
+		if (dump->unreached_count < DUMP_MAX_NOTES)
+			ARRAY_ADD(dump->unreached, dump->unreached_count, take_string(dump, fields, NULL));
+		break;
 	case SELFPROF_RECORD_FUNCTION:
 		decode_function(decoder, fields);
 		break;

@@ -184,6 +184,8 @@ struct dump {
 	size_t title_count;
 	struct dump_reading *readings;
 	const char **notes;
+	const char **unreached; /* see SELFPROF_RECORD_UNREACHED */
+	size_t unreached_count;
 	size_t module_count, function_count, frame_count, thread_count, labels_count, sample_count,
 		subject_count, release_count, mark_count, reading_count, note_count;
 

@@ -353,6 +353,7 @@ void dump_free(struct dump *dump)
 	g_free(dump->holds);
 	g_free(dump->releases);
 	g_free(dump->residents);
+	g_free(dump->unreached);
 	g_free(dump->marks);
 	g_free(dump->titles);
 	g_free(dump->readings);

@@ -141,5 +141,7 @@ uint32_t site_tree_add(struct site_tree *tree, const struct profile_sample *samp
 		stack = g_array_index(tree->path, uint32_t, tree->path->len - 1);
 		node = tree->node_of_stack[stack] = descend(tree, node, stacks[stack].location);
 	}
-	return sample->activity ? child_of(tree, node, marker_site(tree, sample->activity), false) : node;
+	return profile_marks_state(tree->profile, sample->stack, sample->activity)
+	               ? child_of(tree, node, marker_site(tree, sample->activity), false)
+	               : node;
 }

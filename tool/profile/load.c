@@ -160,6 +160,8 @@ static void merge_timeline(struct loader *loader, const struct merge *merge, con
 		ARRAY_ADD(profile->marks, profile->mark_count, mark);
 		process->end_ns = MAX(process->end_ns, mark.time_ns);
 	}
+	for (size_t i = 0; i < dump->unreached_count; i++)
+		profile_add_sentence(profile, profile->unreached, dump->unreached[i]);
 	for (size_t i = 0; i < dump->note_count; i++)
 		profile_add_sentence(profile, profile->notes, dump->notes[i]);
 }

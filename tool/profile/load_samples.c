@@ -30,6 +30,14 @@ static uint32_t translate_location(struct translation *map, const struct dump_fr
 {
 	uint32_t *module = &map->modules[MIN(frame->module, map->dump->module_count)];
 
+	if (frame->kind == SELFPROF_FRAME_KERNEL && frame->function == DUMP_NONE &&
+	    dump_names_kernel(map->names)) {
+		const struct symbols_location *found =
+			symbols_lookup(dump_names_kernel(map->names), frame->offset);
+
+		if (found->quality >= SYMBOLS_NAME)
+			return profile_marker(map->profile, FUNCTION_KERNEL, found->frames[0].function);
+	}
 	if (frame->kind != SELFPROF_FRAME_NATIVE)
 		return profile_named_location(map->profile, map->dump, frame);
 	if (*module == PROFILE_NONE)
@@ -48,6 +56,12 @@ static enum root root_of(const struct dump_sample *sample)
 	if (SELFPROF_SAMPLE_WALK_END(sample->bits) == SELFPROF_WALK_WHOLE)
 		return ROOT_WHOLE;
 	return SELFPROF_SAMPLE_WALK_END(sample->bits) == SELFPROF_WALK_CUT ? ROOT_CUT : ROOT_INCOMPLETE;
+}
+
+static bool enters_kernel(const struct dump *dump, const struct dump_frame *frame)
+{
+	return frame->kind == SELFPROF_FRAME_KERNEL &&
+	       (frame->caller == DUMP_NONE || dump->frames[frame->caller].kind != SELFPROF_FRAME_KERNEL);
 }
 
 static uint32_t translate_stack(struct translation *map, const struct dump_sample *sample)
@@ -70,6 +84,9 @@ static uint32_t translate_stack(struct translation *map, const struct dump_sampl
 		                      profile_marker(map->profile, FUNCTION_ROOT, markers[root]));
 	while (length--) {
 		at = map->path[length];
+		if (enters_kernel(dump, &dump->frames[at]))
+			stack = profile_stack(map->profile, stack,
+			                      profile_marker(map->profile, FUNCTION_KERNEL, "[kernel]"));
 		stack = profile_stack(map->profile, stack,
 		                      translate_location(map, &dump->frames[at], sample->time_ns, &timed));
 		stacks[at] = timed ? PROFILE_NONE : stack;

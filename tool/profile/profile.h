@@ -398,6 +398,7 @@ struct profile {
 
 	GPtrArray *notes;           /* sentences from the library on what limits the profile, each once */
 	GPtrArray *warnings;        /* sentences on damaged or skipped dumps */
+	GPtrArray *unreached;       /* the names of programs that were started, and cannot be preloaded */
 	GPtrArray *unknowns;        /* phrases on what the dumps hold that this command does not know */
 	GPtrArray *symbol_warnings; /* sentences on code that could not be named */
 	bool has_own_code;          /* enough is under the user's functions for a view to open on them */
@@ -453,6 +454,14 @@ static inline uint32_t profile_outer_function(const struct profile *profile, con
 static inline uint32_t profile_function_at(const struct profile *profile, uint32_t location)
 {
 	return profile->frames[profile->locations[location].first_frame].function;
+}
+
+/* Whether a stack is drawn with the marker of this activity as its leaf. The kernel's own frames say more. */
+static inline bool profile_marks_state(const struct profile *profile, uint32_t stack, uint32_t activity)
+{
+	return activity &&
+	       profile->functions[profile_function_at(profile, profile->stacks[stack].location)].kind !=
+	               FUNCTION_KERNEL;
 }
 
 /* Words that are part of the JSON outputs: "running", "kernel", "runnable", "blocked"; "cpu", "lock",

@@ -56,6 +56,7 @@ struct profile *profile_new(const struct profile_options *options)
 	profile->title = profile->filter = "";
 	profile->notes = g_ptr_array_new();
 	profile->warnings = g_ptr_array_new();
+	profile->unreached = g_ptr_array_new();
 	profile->unknowns = g_ptr_array_new();
 	profile->symbol_warnings = g_ptr_array_new();
 	profile->symbols = symbols_new(
@@ -107,6 +108,7 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(profile->notes);
 	g_ptr_array_unref(profile->warnings);
 	g_ptr_array_unref(profile->unknowns);
+	g_ptr_array_unref(profile->unreached);
 	g_ptr_array_unref(profile->symbol_warnings);
 	symbols_free(profile->symbols);
 	g_free(profile);

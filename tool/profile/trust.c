@@ -193,7 +193,7 @@ static void add_stacks(GArray *lines, const struct trust *trust)
 		[SELFPROF_WALK_NO_REGISTER] = "end at a frame pointer that is not known",
 		[SELFPROF_WALK_NOT_SEEN] = "not seen",
 		[SELFPROF_WALK_COPY_END] = "are deeper than the kernel's copy of the stack",
-		[SELFPROF_WALK_HALF_BUILT] = "were caught while a Python frame was half built",
+		[SELFPROF_WALK_HALF_BUILT] = "had a Python frame that was half built, or did not check out",
 	};
 	const struct event_totals *totals = &trust->totals;
 	uint64_t walked = totals->weight - totals->phase_weight;
@@ -271,7 +271,9 @@ static void add_cost(GArray *lines, const struct profile *profile, const struct 
 		                       text_percent(trust->cost_ns, trust->used_cpu_ns).text);
 	if (calls)
 		g_string_append_printf(text, ", %s a signal", text_duration((double)handler_ns / calls).text);
-	if (trust->cost_ns > handler_ns)
+	if (profile->processes[0].flags & SELFPROF_DUMP_OUTSIDE)
+		g_string_append(text, ", which is another process");
+	else if (trust->cost_ns > handler_ns)
 		g_string_append_printf(text, ", %s on its own thread",
 		                       text_duration(trust->cost_ns - handler_ns).text);
 	g_string_append(text, "; the kernel's work to interrupt and signal is extra, and usually larger");
@@ -289,8 +291,11 @@ static void add_endings(GArray *lines, const struct profile *profile, const stru
 
 	for (uint32_t i = profile->process_count; i--;) {
 		abrupt = profile->processes[i].ending == ENDING_ABRUPT ? &profile->processes[i] : abrupt;
-		unseen = profile->processes[i].ending == ENDING_UNSEEN ? &profile->processes[i] : unseen;
-		unseen_count += profile->processes[i].ending == ENDING_UNSEEN;
+		if (profile->processes[i].ending == ENDING_UNSEEN &&
+		    !(profile->processes[i].flags & SELFPROF_DUMP_OUTSIDE)) {
+			unseen = &profile->processes[i];
+			unseen_count++;
+		}
 		flight |= profile->processes[i].flags & SELFPROF_DUMP_FLIGHT;
 	}
 	if (unseen)
@@ -317,6 +322,26 @@ static void add_endings(GArray *lines, const struct profile *profile, const stru
 		         trust->running_processes, trust->running_processes == 1 ? " was" : "es were");
 	if (flight)
 		add_line(lines, "Window", false, "a flight recorder: only the most recent samples were kept");
+}
+
+static void add_unreached(GArray *lines, const struct profile *profile, const struct trust *trust)
+{
+	const GPtrArray *names = profile->unreached;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (!names->len)
+		return;
+	for (guint i = 0; i < MIN(names->len, MOST_SENTENCES); i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+	g_string_append_printf(text, "%s cannot be preloaded",
+	                       names->len > MOST_SENTENCES ? " and more" : "");
+	if (profile->unrecorded_cpu_ns)
+		g_string_append_printf(text, "; %s of CPU time went to such programs",
+		                       text_duration(profile->unrecorded_cpu_ns).text);
+	add_line(lines, "Missed",
+	         !profile->unrecorded_cpu_ns ||
+	                 profile->unrecorded_cpu_ns > MISSING_SHARE * trust->used_cpu_ns,
+	         "%s; `selfprof record --outside` records them too", text->str);
 }
 
 static void add_sentences(GArray *lines, const char *topic, const GPtrArray *sentences)
@@ -377,6 +402,7 @@ GArray *trust_lines(const struct profile *profile, uint32_t event)
 	add_lost(lines, profile, &trust);
 	add_cost(lines, profile, &trust);
 	add_endings(lines, profile, &trust);
+	add_unreached(lines, profile, &trust);
 	add_sentences(lines, "Note", profile->notes);
 	add_sentences(lines, "Dumps", profile->warnings);
 	add_sentences(lines, "Names", profile->symbol_warnings);

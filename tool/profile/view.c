@@ -164,7 +164,7 @@ static struct call_tree *top_down(const struct profile *profile, const struct ta
 		const struct tally_entry *entry = &tally->entries[i];
 		uint32_t node = node_of[entry->stack];
 
-		if (flags & CALL_TREE_STATES && entry->activity)
+		if (flags & CALL_TREE_STATES && profile_marks_state(profile, entry->stack, entry->activity))
 			node = descend(&builder, node, profile->activities[entry->activity].location);
 		amount_add(&tree->nodes[node].self, entry->amount);
 		amount_add(&tree->nodes[node].total, entry->amount);

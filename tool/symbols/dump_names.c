@@ -7,6 +7,7 @@ struct dump_names {
 	const struct dump *dump;
 	struct symbols_dump *symbols;
 	struct symbols_module **modules; /* the last is for code in no file */
+	struct symbols_module *kernel;
 };
 
 struct dump_names *dump_names_open(struct symbols *symbols, const struct dump *dump)
@@ -22,7 +23,8 @@ struct dump_names *dump_names_open(struct symbols *symbols, const struct dump *d
 		.uid = dump->process.uid,
 		.seal = dump->seal,
 		.seal_size = dump->seal_size,
-		.live = dump->live || dump->header.state == SELFPROF_DUMP_SNAPSHOT,
+		.live = dump->live || dump->header.state == SELFPROF_DUMP_SNAPSHOT ||
+	                dump->header.state == SELFPROF_DUMP_DETACHED,
 		.executable = program,
 		.directory = dump->process.directory,
 	};
@@ -34,7 +36,11 @@ struct dump_names *dump_names_open(struct symbols *symbols, const struct dump *d
 		    (!info.jitdump || g_str_has_suffix(dump->modules[i].path, own)))
 			info.jitdump = dump->modules[i].path;
 	*names = (struct dump_names){dump, symbols_dump_open(symbols, &info),
-	                             g_new0(struct symbols_module *, dump->module_count + 1)};
+	                             g_new0(struct symbols_module *, dump->module_count + 1), NULL};
+	for (size_t i = 0; i < dump->module_count; i++)
+		if (dump->modules[i].role == SELFPROF_MODULE_KERNEL)
+			names->kernel = symbols_kernel(names->symbols, dump->modules[i].build_id,
+			                               dump->modules[i].build_id_size);
 	return names;
 }
 
@@ -59,6 +65,11 @@ struct symbols_module *dump_names_module(struct dump_names *names, const struct 
 	                               &(struct symbols_module_info){module->path, module->build_id,
 	                                                             module->build_id_size, module->file_size,
 	                                                             module->mtime_ns});
+}
+
+struct symbols_module *dump_names_kernel(const struct dump_names *names)
+{
+	return names->kernel;
 }
 
 struct symbols_module *dump_names_module_at(struct dump_names *names, uint64_t address, uint64_t *offset)

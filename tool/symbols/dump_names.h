@@ -21,4 +21,7 @@ struct symbols_module *dump_names_module_at(struct dump_names *names, uint64_t a
 const struct symbols_location *dump_names_find(struct dump_names *names, const struct dump_frame *frame,
                                                uint64_t time_ns, bool *timed);
 
+/* NULL if the dump does not say which kernel its frames are of. */
+struct symbols_module *dump_names_kernel(const struct dump_names *names);
+
 #endif

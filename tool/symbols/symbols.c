@@ -5,6 +5,7 @@
 #include "symbols/binary.h"
 #include "symbols/fetch.h"
 #include "symbols/jit_names.h"
+#include "symbols/kernel_names.h"
 #include "symbols/seal.h"
 #include <inttypes.h>
 #include <string.h>
@@ -23,7 +24,9 @@ struct answer {
 struct build {
 	const char *key; /* its name in seals */
 	const char *build_id;
-	struct binary *binary; /* NULL for JIT code */
+	struct binary *binary; /* NULL for JIT code and the kernel */
+	bool is_kernel, kernel_tried;
+	struct perf_map *kernel;
 	GHashTable *answers;
 };
 
@@ -60,6 +63,7 @@ static void build_free(void *pointer)
 	struct build *build = pointer;
 
 	g_clear_pointer(&build->binary, binary_free);
+	perf_map_free(build->kernel);
 	g_hash_table_unref(build->answers);
 	g_free(build);
 }
@@ -178,6 +182,37 @@ struct symbols_module *symbols_module(struct symbols_dump *dump, const struct sy
 	return module;
 }
 
+struct symbols_module *symbols_kernel(struct symbols_dump *dump, const uint8_t *boot_id, size_t size)
+{
+	struct symbols_module *module = g_new0(struct symbols_module, 1);
+	struct store *store = &dump->symbols->store;
+	const char *id = store_take(store, hex_string(boot_id, size));
+
+	g_ptr_array_add(dump->modules, module);
+	module->dump = dump;
+	module->build = build_named(dump->symbols, g_strconcat("kernel:", id, NULL), NULL);
+	module->build->key = store_take(store, g_strconcat("kernel:", id, NULL));
+	module->build->build_id = id;
+	module->build->is_kernel = true;
+	return module;
+}
+
+static void ask_kernel(struct symbols_module *module, struct answer *answer)
+{
+	struct store *store = &module->dump->symbols->store;
+	struct build *build = module->build;
+	struct symtab_match match;
+	const char *why_not;
+
+	if (answer->location)
+		return;
+	if (!build->kernel_tried && !(build->kernel = kernel_names_read(build->build_id, &why_not)))
+		store_warn(store, "the kernel's frames are not named: %s", why_not);
+	build->kernel_tried = true;
+	if (build->kernel && perf_map_find(build->kernel, answer->offset, &match))
+		answer->location = store_named(store, SYMBOLS_NAME, store_string(store, match.name), 0, 0);
+}
+
 static struct seal *seal_of(struct symbols_dump *dump)
 {
 	struct store *store = &dump->symbols->store;
@@ -278,7 +313,7 @@ const struct symbols_location *symbols_lookup(struct symbols_module *module, uin
 	    (sealed = seal_find(module->dump->seal, build->key, offset, quality_of(answer))))
 		answer->location = sealed;
 	if (!build->binary) {
-		ask_runtime(module, answer);
+		(build->is_kernel ? ask_kernel : ask_runtime)(module, answer);
 		return answer->location ? answer->location : symbols->unknown;
 	}
 	if (quality_of(answer) < (symbols->names_only ? SYMBOLS_NAME : SYMBOLS_SOURCE))

@@ -92,6 +92,9 @@ void symbols_dump_close(struct symbols_dump *dump);
  * file, whose offsets are addresses and whose names come from the process's jitdump or perf map. */
 struct symbols_module *symbols_module(struct symbols_dump *dump, const struct symbols_module_info *info);
 
+/* The kernel of one boot, whose offsets are addresses too. */
+struct symbols_module *symbols_kernel(struct symbols_dump *dump, const uint8_t *boot_id, size_t size);
+
 /* Never NULL. Dumps that share a module get the same pointer for the same offset, so a caller may key
  * its own cache by it. */
 const struct symbols_location *symbols_lookup(struct symbols_module *module, uint64_t offset);
