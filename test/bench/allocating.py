@@ -18,7 +18,8 @@ class WithHeap(Selfprof):
 
     def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
         """Like heaptrack, it leaves the names for later."""
-        return Command(argv, {"LD_PRELOAD": str(LIBRARY.with_name("libselfprof-heap.so")), "SELFPROF_RUN": "record",
+        return Command(argv,
+                       {"LD_PRELOAD": str(LIBRARY.with_name("libselfprof-heap.so")), "SELFPROF_RUN": "record",
                               "SELFPROF_OUTPUT": f"{folder}/run/%p", "SELFPROF_HEAP_PERIOD": self.period})
 
 
@@ -52,9 +53,11 @@ def heap(session: Session) -> None:
             found = session.compare(measure, turns, shown)["ns"]
             rows.append(row(str(threads), found, shown, scale=1e-6))
             if sampled in shown:
-                session.targets.check(f"The heap, to bare: {threads} thread(s)", ratios(found[sampled], found[BARE]),
+                session.targets.check(f"The heap, to bare: {threads} thread(s)",
+                                      ratios(found[sampled], found[BARE]),
                                       "at most", 1.10)
             else:
                 session.targets.check(f"Every allocation, to heaptrack: {threads} thread(s)",
                                       ratios(found[every], found[heaptrack]), "at most", 1)
-        table(f"Milliseconds for {rounds * ALLOCATIONS_A_ROUND:,} allocations on each thread.", heads("Threads", shown), rows)
+        table(f"Milliseconds for {rounds * ALLOCATIONS_A_ROUND:,} allocations on each thread.",
+              heads("Threads", shown), rows)

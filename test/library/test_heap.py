@@ -59,7 +59,8 @@ def test_each_form_of_new_counts_once_and_throws_as_it_does_bare(name, linked, t
     program = compile_program("programs/operators.cc", tmp_path, "-std=c++17", *flags)
     for arguments in ["too much"], []:
         bare = run([program, *arguments], env={"LD_PRELOAD": after}, check=False)
-        done = run([program, *arguments], env=with_heap(tmp_path / f"run{len(arguments)}", after, heap_period=1),
+        done = \
+            run([program, *arguments], env=with_heap(tmp_path / f"run{len(arguments)}", after, heap_period=1),
                    check=False)
         assert (done.returncode, done.stdout) == (bare.returncode, bare.stdout)
     assert bytes_under("allocated", FORMS, tmp_path / "run0") == [3 * 6400] * 8
@@ -67,12 +68,14 @@ def test_each_form_of_new_counts_once_and_throws_as_it_does_bare(name, linked, t
 
 
 def test_cplusplus_libraries_that_come_late_each_keep_their_own_operators(tmp_path):
-    libraries = [compile_program("programs/operators.cc", tmp_path, "-std=c++17", "-shared", "-fPIC", *flags, name=name)
+    libraries = [compile_program("programs/operators.cc", tmp_path, "-std=c++17", "-shared", "-fPIC", *flags,
+                                 name=name)
                  for name, flags in [("own.so", ["-DOWN_OPERATORS", "-static-libstdc++"]), ("usual.so", [])]]
     script = "import ctypes, sys\nfor path in sys.argv[1:]: ctypes.CDLL(path).use_all_forms()"
     bare = run([sys.executable, "-c", script, *libraries]).stdout
     assert re.findall(r"\d+(?= calls)", bare) == ["12", "0"]
-    assert run([sys.executable, "-c", script, *libraries], env=with_heap(tmp_path / "run", heap_period=1)).stdout == bare
+    assert run([sys.executable, "-c", script, *libraries],
+               env=with_heap(tmp_path / "run", heap_period=1)).stdout == bare
     assert bytes_under("live", FORMS, tmp_path / "run") == [2 * 6400] * 8
 
 
@@ -101,8 +104,10 @@ def test_a_pause_hides_allocations_but_not_what_is_live(period, tmp_path):
                                       {"keep": "100ms", "events": "wall"}], ids=str)
 def test_the_live_set_is_right_while_it_runs_and_from_any_dump(settings, tmp_path):
     live = [0, about(100, FINE), about(50, FINE)]
-    environment = {name: str(value) for name, value in with_heap(tmp_path, heap_period=FINE, **settings).items()}
-    with subprocess.Popen([memory(), "long"], env=clean_environment() | environment, text=True, stdin=subprocess.PIPE,
+    environment = \
+        {name: str(value) for name, value in with_heap(tmp_path, heap_period=FINE, **settings).items()}
+    with subprocess.Popen([memory(), "long"], env=clean_environment() | environment, text=True,
+                          stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as host:
         assert host.stdout.readline() == "ready\n"
         selfprof("ctl", host.pid, "snapshot")
@@ -143,13 +148,15 @@ def test_a_period_for_the_plain_library_names_the_other(tmp_path):
 def test_both_libraries_profile_once_with_the_heap(order, tmp_path):
     program = compile_program("programs/memory.c", tmp_path, "-lm", "-Wl,--no-as-needed", *LINK_LIBRARY)
     both = order.format(heap=HEAP_LIBRARY, plain=LIBRARY)
-    assert run([program, "paused"], env=preload(tmp_path / "run", heap_period=FINE) | {"LD_PRELOAD": both}).stderr == ""
+    assert run([program, "paused"], env=preload(tmp_path / "run", heap_period=FINE)
+               | {"LD_PRELOAD": both}).stderr == ""
     assert len(list(tmp_path.glob("run/*.sprof"))) == 1
     assert bytes_under("allocated", "hold in_pause", tmp_path / "run") == [about(40, FINE), 0]
 
 
 def test_an_allocator_that_comes_first_is_named(tmp_path):
-    done = run([memory(), "maps"], env=preload(tmp_path) | {"LD_PRELOAD": f"{allocator('jemalloc')}:{HEAP_LIBRARY}"})
+    done = run([memory(), "maps"], env=preload(tmp_path)
+               | {"LD_PRELOAD": f"{allocator('jemalloc')}:{HEAP_LIBRARY}"})
     for said in done.stderr, selfprof("report", tmp_path).stdout:
         assert re.search("libjemalloc.* is loaded first", said)
 
@@ -158,11 +165,13 @@ def test_python_frames_are_in_heap_stacks(tmp_path):
     script = tmp_path / "app.py"
     script.write_text("import os\ndef keep(): return [bytes(10000) for _ in range(5000)]\nkept = keep()\nos._exit(0)")
     run([sys.executable, script], env=with_heap(tmp_path / "run", heap_period=FINE))
-    assert total(folded("-e", "heap-live", tmp_path / "run"), r"<module> \(app.py\);.*keep \(app.py\)") == about(50.2, FINE)
+    assert total(folded("-e", "heap-live", tmp_path / "run"), r"<module> \(app.py\);.*keep \(app.py\)") == \
+        about(50.2, FINE)
 
 
 @pytest.mark.parametrize("command", [
-    ["sqlite3", ":memory:", "create table t as with recursive n(i) as (select 1 union all select i + 1 from n "
+    ["sqlite3", ":memory:",
+     "create table t as with recursive n(i) as (select 1 union all select i + 1 from n "
      "where i < 5000) select i, printf('%050d', i) s from n; select count(distinct s) from t"],
     ["llvm-nm", "--demangle", HEAP_LIBRARY]], ids=lambda command: command[0])
 def test_with_period_1_bytes_and_calls_are_valgrinds(command, tmp_path):

@@ -49,7 +49,8 @@ def check(name, folder, settings, user=None):
 @pytest.mark.parametrize("name, source, who", [
     pytest.param(name, source, who, marks=[] if name in QUICK.get((source, who), ()) else pytest.mark.matrix)
     for name in HOSTS for who in ("user", "root") for source in SOURCES
-    if not (source == "wall" and hostrun.directives(HOSTS[name], "no wall")) and (source, who) != ("heap", "root")])
+    if not (source == "wall" and hostrun.directives(HOSTS[name], "no wall"))
+                                               and (source, who) != ("heap", "root")])
 def test_host_is_unharmed_and_profiled(name, source, who, folder):
     if who == "root":
         need_root()

@@ -38,11 +38,13 @@ def test_the_kernels_code_is_under_the_call_once_and_is_sealed(way, tmp_path):
 @WAYS
 def test_its_share_is_perfs(way, tmp_path):
     need_kernel_names()
-    run([need("perf"), "record", "-q", "--no-bpf-event", "--no-buildid-cache", "-e", "task-clock", "-o", tmp_path / "perf.data", "--", *DD])
+    run([need("perf"), "record", "-q", "--no-bpf-event", "--no-buildid-cache", "-e", "task-clock", "-o",
+         tmp_path / "perf.data", "--", *DD])
     leaves = run(["perf", "script", "-F", "ip,sym", "-i", tmp_path / "perf.data"]).stdout.splitlines()
     selfprof("record", "--kernel", *way, "--no-page", "-o", tmp_path / "run", "--", *DD)
     stacks = folded(tmp_path / "run")
-    assert total(stacks, "chacha[^;]*$") / total(stacks) == near_share(sum("chacha" in leaf for leaf in leaves) / len(leaves), points=8)
+    assert total(stacks, "chacha[^;]*$") / total(stacks) == \
+        near_share(sum("chacha" in leaf for leaf in leaves) / len(leaves), points=8)
 
 
 def test_a_fault_and_a_call_each_have_their_own_frames(tmp_path):
@@ -55,13 +57,15 @@ def test_a_fault_and_a_call_each_have_their_own_frames(tmp_path):
             touch(at); draw(); munmap(at, 64 << 12); } }""")
     run([compile_program(tmp_path / "two.c", tmp_path)], env=preload(tmp_path / "run", kernel="on"))
     stacks = folded(tmp_path / "run")
-    assert milliseconds(stacks, r"main;touch;\[kernel\];.*(fault|abort)") > 20 and milliseconds(stacks, "main;draw;.*chacha") > 5
+    assert milliseconds(stacks, r"main;touch;\[kernel\];.*(fault|abort)") > 20 and \
+        milliseconds(stacks, "main;draw;.*chacha") > 5
     assert total(stacks, "touch;.*chacha") == 0
 
 
 def test_sleeps_are_not_interrupted_at_10_khz(tmp_path):
     need_perf(kernel=True)
-    hostrun.compare(hostrun.hosts()["sleeper"], tmp_path, settings={"SELFPROF_KERNEL": "on", "SELFPROF_FREQ": "10k"})
+    hostrun.compare(hostrun.hosts()["sleeper"], tmp_path,
+                    settings={"SELFPROF_KERNEL": "on", "SELFPROF_FREQ": "10k"})
 
 
 @WAYS
@@ -70,5 +74,7 @@ def test_without_the_right_it_is_the_ordinary_profile_and_one_line(way):
     if not perf_refusal(kernel=True, user=ORDINARY_USER):
         pytest.skip("any user may sample the kernel here")
     folder = open_folder()
-    done = run([public("selfprof"), "record", "--kernel", *way, "--no-page", "--no-report", "-o", folder, busy(), 100], user=ORDINARY_USER, check=False)
-    assert len(re.findall("perf_event_paranoid", done.stderr)) == 1 and milliseconds(folded(folder), "inner;burn") > 150
+    done = run([public("selfprof"), "record", "--kernel", *way, "--no-page", "--no-report", "-o", folder,
+                busy(), 100], user=ORDINARY_USER, check=False)
+    assert len(re.findall("perf_event_paranoid", done.stderr)) == 1 and \
+        milliseconds(folded(folder), "inner;burn") > 150

@@ -12,7 +12,7 @@ from harness import BUILD, ROOT, TOOL, run
 COMMON = [f"common/{name}" for name in ("base", "event", "settings", "unwind", "dump", "python")]
 LIBRARY = [f"preload/{name}" for name in ("capture", "sources", "signals", "lifecycle", "overrides", "api")]
 COMMAND = [f"tool/{name}" for name in ("base", "dump", "symbols", "profile", "views", "formats",
-                                         "outside", "commands")]
+                                       "outside", "commands")]
 PRODUCTS = {"library": COMMON + LIBRARY, "command": COMMON + COMMAND}
 
 # What the kernel enters, and what is handed to it to call upward.

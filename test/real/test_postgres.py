@@ -63,7 +63,8 @@ def serving(programs, folder, **settings):
             while run([programs / "pg_isready", *address, "-d", "postgres"], check=False).returncode:
                 assert server.is_running() and time.monotonic() < deadline
                 time.sleep(0.1)
-            yield server.pid, lambda name, *words: run([programs / name, *address, *words, "postgres"], cwd=folder)
+            yield server.pid, lambda name, \
+                *words: run([programs / name, *address, *words, "postgres"], cwd=folder)
         finally:
             # Its children have sessions of their own, so only the server can end them all.
             os.kill(server.pid, signal.SIGINT)

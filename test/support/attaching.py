@@ -19,7 +19,8 @@ def busy():
 def running(*command, status=7, env=None, **options):
     """A program that says when it is ready, and ends with `status` when its input closes."""
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-                          env=clean_environment() | {k: str(v) for k, v in (env or {}).items()}, **options) as target:
+                          env=clean_environment() | {k: str(v) for k, v in (env or {}).items()},
+                          **options) as target:
         try:
             assert target.stdout.readline() == "ready\n"
             yield target
@@ -33,14 +34,16 @@ def running(*command, status=7, env=None, **options):
 def attach(pid, *options, duration="1s", user=None, check=True):
     """Returns the run's folder, and the finished command."""
     folder = open_folder()
-    return folder, run([public("selfprof"), "record", "--no-page", "-o", folder, "--duration", duration, *options, "-p", pid],
+    return folder, run([public("selfprof"), "record", "--no-page", "-o", folder, "--duration", duration,
+                        *options, "-p", pid],
                        user=user, check=check, cwd=folder)
 
 
 @contextlib.contextmanager
 def recording(*options):
     """A recorder that has attached. It is killed if the block does not see it end."""
-    with subprocess.Popen([str(word) for word in (TOOL, "record", "--no-page", *options)], env=clean_environment(),
+    with subprocess.Popen([str(word) for word in (TOOL, "record", "--no-page", *options)],
+                          env=clean_environment(),
                           stderr=subprocess.PIPE, text=True) as recorder:
         try:
             assert "recording" in recorder.stderr.readline()
@@ -69,7 +72,8 @@ def watching(pid, folder):
 def check_agreement(preloaded, outside):
     """Stacks are whole, and each of the busiest functions in user mode has the share that it has preloaded."""
     def shares(folder):
-        leaves = milliseconds_by_leaf([pair for pair in folded(folder) if not pair[0].endswith("]")], "kernel")
+        leaves = \
+            milliseconds_by_leaf([pair for pair in folded(folder) if not pair[0].endswith("]")], "kernel")
         return {name: ms / sum(leaves.values()) for name, ms in leaves.items()}
 
     inside, seen = shares(preloaded), shares(outside)

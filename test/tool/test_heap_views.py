@@ -53,13 +53,15 @@ def test_steady_growth_is_told_from_a_cache_that_was_filled_once(tmp_path):
 
 def test_memory_that_is_not_in_the_heap_is_said_to_be_missing(tmp_path):
     report = selfprof("report", play("maps", tmp_path)).stdout
-    assert size_of(re.search(r"; (\S+ MB) is not in this profile: .*direct mappings", report)[1]) == pytest.approx(200 * MB, rel=0.08)
+    assert size_of(re.search(r"; (\S+ MB) is not in this profile: .*direct mappings", report)[1]) == \
+        pytest.approx(200 * MB, rel=0.08)
 
 
 def test_the_gate_works_on_bytes(habits, tmp_path):
     small, large = play("paused", tmp_path, heap_period="64K"), habits[0]
     for before, after, status in (small, large, 1), (large, small, 0), (large, large, 0):
-        assert selfprof("diff", "-e", "heap-peak", "--fail-above", "10%", before, after, check=False).returncode == status
+        assert selfprof("diff", "-e", "heap-peak", "--fail-above", "10%", before, after,
+                        check=False).returncode == status
 
 
 def test_a_run_without_the_heap_says_how_to_get_one(tmp_path):
@@ -73,9 +75,12 @@ def test_a_run_without_the_heap_says_how_to_get_one(tmp_path):
 def test_pprof_has_its_four_usual_columns(habits, options, tmp_path):
     selfprof("export", *options, "-o", tmp_path / "heap.pb.gz", habits[0])
     heap = summary(habits[0])["heap"]
-    for column, unit, wanted in [("alloc_space", "B", heap["allocated"]["bytes"]), ("inuse_space", "B", heap["live"]["bytes"]),
-                                 ("alloc_objects", "", heap["allocated"]["blocks"]), ("inuse_objects", "", heap["live"]["blocks"])]:
-        top = run([need("go"), "tool", "pprof", "-top", f"-sample_index={column}", f"-unit={unit or 'minimum'}", tmp_path / "heap.pb.gz"],
+    for column, unit, wanted in [("alloc_space", "B", heap["allocated"]["bytes"]),
+                                 ("inuse_space", "B", heap["live"]["bytes"]),
+                                 ("alloc_objects", "", heap["allocated"]["blocks"]),
+                                 ("inuse_objects", "", heap["live"]["blocks"])]:
+        top = run([need("go"), "tool", "pprof", "-top", f"-sample_index={column}",
+                   f"-unit={unit or 'minimum'}", tmp_path / "heap.pb.gz"],
                   env={"GOCACHE": tmp_path / "go"}).stdout
         assert int(re.search(r"of (\d+)B? total", top)[1]) == pytest.approx(wanted, abs=3)
 
@@ -83,13 +88,15 @@ def test_pprof_has_its_four_usual_columns(habits, options, tmp_path):
 @pytest.mark.parametrize("event", ["heap-allocated", "heap-peak", "heap-live"])
 @pytest.mark.parametrize("form", ["folded", "svg", "callgrind", "firefox", "speedscope", "json"])
 def test_every_export_takes_each_event(habits, form, event):
-    assert ("leak" if event == "heap-live" else "hold") in selfprof("export", "-f", form, "-e", event, habits[0]).stdout
+    assert ("leak" if event == "heap-live" else "hold") in selfprof("export", "-f", form, "-e", event,
+                                                                    habits[0]).stdout
 
 
 def test_the_page_opens_on_the_peak_and_a_click_on_its_lane_shows_what_was_live_then(habits, open_page):
     read, page = summary(habits[0]), open_page(habits[0])
     assert list(page.self_times()) == ["hold"]
-    assert size_of(page.text("#lane-names .lane-name:nth-child(2) .muted")) == pytest.approx(read["heap"]["peak"]["bytes"], rel=0.02)
+    assert size_of(page.text("#lane-names .lane-name:nth-child(2) .muted")) == \
+        pytest.approx(read["heap"]["peak"]["bytes"], rel=0.02)
     held = next(mark["time_ns"] for mark in read["marks"] if mark["name"] == "held")
     page.point("#plot", (held - read["from_ns"]) / (read["until_ns"] - read["from_ns"]), 30).click().perform()
     assert "live at" in page.text("#selected") and list(page.self_times()) == ["hold"]

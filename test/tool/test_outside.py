@@ -12,7 +12,8 @@ import pytest
 
 from accounting import summary, whole_share
 from attaching import attach, busy, finish, recording, running
-from harness import CFLAGS, ROOT, TOOL, compile_program, folded, milliseconds, need, preload, run, selfprof, total
+from harness import CFLAGS, ROOT, TOOL, compile_program, folded, milliseconds, need, preload, run, selfprof, \
+    total
 from probes import need_perf, need_root, perf_refusal
 from steps import ORDINARY_USER, open_folder, public
 from tolerance import between, near_share
@@ -46,7 +47,8 @@ def test_a_busy_thread_has_its_time_under_its_whole_stack_and_runs_on(user):
             assert len(re.findall(r"(?:TracerPid|SigPnd|ShdPnd):\s+0+\n", status.read())) == 3
     read, stacks = summary(folder), folded(folder)
     assert read["until_ns"] - read["from_ns"] == between(1e9, 1.25e9) and "burn" in done.stderr
-    assert milliseconds(stacks, "^clone3?;start_thread;work;inner;burn") == between(0.9 * read["trust"]["used_cpu_ns"] / 1e6)
+    assert milliseconds(stacks, "^clone3?;start_thread;work;inner;burn") == \
+        between(0.9 * read["trust"]["used_cpu_ns"] / 1e6)
     assert read["trust"]["used_cpu_ns"] > 5e7 and read["processes"][0]["ended"] == "running"
 
 
@@ -55,19 +57,22 @@ def test_system_time_is_shown_with_its_stack_or_the_reason_that_it_has_none(user
     with running(busy(), "system", user=user) as target:
         folder, done = attach(target.pid, user=user)
     refused = perf_refusal(kernel=True, user=user)
-    share = total(folded(folder), r"^\[system time\]" if refused else r"read_random;.*read;\[kernel\]") / summary(folder)["trust"]["used_cpu_ns"]
+    share = total(folded(folder), r"^\[system time\]"
+                  if refused else r"read_random;.*read;\[kernel\]") / summary(folder)["trust"]["used_cpu_ns"]
     assert share == near_share(1, points=6) and ("perf_event_paranoid" in done.stderr) == bool(refused)
 
 
 def test_a_stack_that_is_deeper_than_the_copy_is_marked():
     with running(busy(), "deep") as target:
         folder, done = attach(target.pid, duration="300ms")
-    assert total(folded(folder), r"^\[incomplete\];descend;.*;work;inner;burn") > 0.9 * total(folded(folder)) > 0
+    assert total(folded(folder), r"^\[incomplete\];descend;.*;work;inner;burn") > \
+        0.9 * total(folded(folder)) > 0
     assert "deeper than the kernel's copy" in done.stderr
 
 
 def test_records_that_were_lost_are_counted(tmp_path):
-    with running(busy(), "spin") as target, recording("-F", "5k", "-o", tmp_path, "-p", target.pid) as recorder:
+    with running(busy(), "spin") as target, \
+            recording("-F", "5k", "-o", tmp_path, "-p", target.pid) as recorder:
         for number, ms in (signal.SIGSTOP, 300), (signal.SIGCONT, 200):
             recorder.send_signal(number)
             end = cpu_ms(target.pid) + ms
@@ -75,7 +80,8 @@ def test_records_that_were_lost_are_counted(tmp_path):
                 time.sleep(0.01)
         assert re.search(r"Lost +[\d,]+ samples", finish(recorder, signal.SIGINT))
     trust = summary(tmp_path)["trust"]
-    assert trust["lost"] > 500 and (trust["lost"] + trust["samples"]) * 201460 / trust["used_cpu_ns"] == between(0.8, 1.2)
+    assert trust["lost"] > 500 and (trust["lost"] + trust["samples"]) * 201460 / trust["used_cpu_ns"] == \
+        between(0.8, 1.2)
 
 
 def test_it_takes_several_pids_follows_children_old_and_new_and_ends_with_them(tmp_path):
@@ -128,7 +134,8 @@ def test_waits_have_their_stacks():
     length = read["until_ns"] - read["from_ns"]
     assert total(stacks, r";main;.*\[blocked: read") / length == near_share(1, points=5)
     assert total(stacks, "wait_and_work;") / length == near_share(1, points=8)
-    assert total(stacks, "wait_and_work;usleep.*blocked") / total(stacks, r"wait_and_work;inner;burn(?!.*runnable)") == between(2.4, 3.8)
+    assert total(stacks, "wait_and_work;usleep.*blocked") / total(stacks,
+                                                                  r"wait_and_work;inner;burn(?!.*runnable)") == between(2.4, 3.8)
 
 
 PYTHON = """
@@ -151,8 +158,10 @@ def test_python_frames_are_over_their_own_native_frames_or_left_out(size, tmp_pa
     with running(sys.executable, tmp_path / "app.py", status=0) as target:
         folder, _ = attach(target.pid, "--wall")
     stacks = folded("-e", "task-clock", "--value", "samples", folder)
-    assert total(stacks, r"work \(app.py\);.*squeeze \(app.py\)") > 0 and total(stacks, r"digest \(app.py\)") > 0
-    assert total(stacks, r"digest \(app.py\).*deflate|squeeze \(app.py\).*(EVP_|SHA512)") <= 0.01 * total(stacks)
+    assert total(stacks, r"work \(app.py\);.*squeeze \(app.py\)") > 0 and \
+        total(stacks, r"digest \(app.py\)") > 0
+    assert total(stacks, r"digest \(app.py\).*deflate|squeeze \(app.py\).*(EVP_|SHA512)") <= \
+        0.01 * total(stacks)
     assert total(stacks, r"^(?!\[incomplete)(?!.*app.py).*(deflate|EVP_)") == 0
     assert milliseconds(folded(folder), r"nap \(app.py\);.*blocked") == between(900)
 
@@ -212,19 +221,23 @@ def build(kind, folder):
     source, program = ROOT / "test/programs/busy.c", folder / "app"
     if kind.startswith("go"):
         (folder / "app.go").write_text(GO)
-        run([need("go"), "build", *kind.split()[1:], "-o", program, folder / "app.go"], env={"GOCACHE": folder / "go", "CGO_ENABLED": 0}, timeout=600)
+        run([need("go"), "build", *kind.split()[1:], "-o", program, folder / "app.go"],
+            env={"GOCACHE": folder / "go", "CGO_ENABLED": 0}, timeout=600)
     else:
         run([need(kind.split()[0]), *kind.split()[1:], *CFLAGS, source, "-o", program])
     return program
 
 
-@pytest.mark.parametrize("kind", ["gcc -static", "gcc -static-pie", "musl-gcc", "musl-gcc -static", "go", "go -ldflags=-s -buildmode=pie"])
+@pytest.mark.parametrize("kind", ["gcc -static", "gcc -static-pie", "musl-gcc", "musl-gcc -static", "go",
+                                  "go -ldflags=-s -buildmode=pie"])
 def test_a_program_that_cannot_be_preloaded_is_recorded_by_itself(kind):
     folder = open_folder()
-    done = run([public("selfprof"), "record", "--no-page", "-o", "run", "--", build(kind, folder), 200], cwd=folder, user=ORDINARY_USER, check=False)
+    done = run([public("selfprof"), "record", "--no-page", "-o", "run", "--", build(kind, folder), 200],
+               cwd=folder, user=ORDINARY_USER, check=False)
     assert done.returncode == 7 and done.stderr.count("so it is recorded from outside") == 1
     stacks = folded(folder / "run")
-    assert milliseconds(stacks, "^runtime.goexit;.*main.main;main.work;main.burn" if "go" in kind else r"^[^[].*;work;inner;burn") == between(360, 430)
+    assert milliseconds(stacks, "^runtime.goexit;.*main.main;main.work;main.burn"
+                        if "go" in kind else r"^[^[].*;work;inner;burn") == between(360, 430)
     assert whole_share(stacks) > 0.95 and summary(folder / "run")["processes"][0]["exit_status"] == 7
 
 
@@ -232,17 +245,22 @@ def test_a_program_that_cannot_be_preloaded_is_recorded_by_itself(kind):
 @pytest.mark.parametrize("kind", ["gcc -static", "musl-gcc"])
 def test_one_further_down_runs_and_is_named_with_its_time(kind, starter, tmp_path):
     program = build(kind, tmp_path)
-    command = {"spawn": [sys.executable, "-c", f"import os; exit(os.waitpid(os.posix_spawn('{program}', ['app', '100'], os.environ), 0)[1] >> 8)"],
-               "env": ["env", f"PATH=/missing:{tmp_path}", "app", "100"]}.get(starter, [starter, "-c", f"{program} 100; exit $?"])
+    command = \
+        {"spawn": [sys.executable, "-c",
+                   f"import os; exit(os.waitpid(os.posix_spawn('{program}', ['app', '100'], os.environ), 0)[1] >> 8)"],
+               "env": ["env", f"PATH=/missing:{tmp_path}", "app",
+                       "100"]}.get(starter, [starter, "-c", f"{program} 100; exit $?"])
     done = selfprof("record", "--no-page", "-o", tmp_path / "run", "--", *command, check=False)
     assert done.returncode == 7
-    assert float(re.search(r"app cannot be preloaded; (\S+) ms of CPU time", done.stderr)[1]) == between(200, 240)
+    assert float(re.search(r"app cannot be preloaded; (\S+) ms of CPU time", done.stderr)[1]) == \
+        between(200, 240)
     selfprof("record", "--outside", "--no-page", "-o", tmp_path / "outside", "--", *command, check=False)
     assert milliseconds(folded(tmp_path / "outside"), "work;inner;burn") == between(180, 220)
 
 
 def test_a_musl_program_keeps_the_rest_of_its_preloads(tmp_path):
-    (tmp_path / "show.c").write_text('#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_PRELOAD")); }')
+    (tmp_path
+     / "show.c").write_text('#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_PRELOAD")); }')
     (tmp_path / "none.c").write_text("int none;")
     run([need("musl-gcc"), tmp_path / "show.c", "-o", tmp_path / "show"])
     run(["gcc", "-shared", "-nostdlib", tmp_path / "none.c", "-o", tmp_path / "none.so"])
@@ -257,7 +275,8 @@ def test_attaches_to_a_storm_harm_nothing_and_leave_readable_dumps():
     with running(busy(), "storm") as target:
         for _ in range(int(os.environ.get("ATTACHES", 12))):
             folder, ending = open_folder(), chance.choice([signal.SIGKILL, signal.SIGINT])
-            with recording("--no-report", *chance.choice([[], ["--wall"]]), "-o", folder, "-p", target.pid) as recorder:
+            with recording("--no-report", *chance.choice([[], ["--wall"]]), "-o", folder, "-p",
+                           target.pid) as recorder:
                 time.sleep(chance.uniform(0, 0.4))
                 finish(recorder, ending)
             if ending == signal.SIGINT or len(list(folder.iterdir())) > 1:
