@@ -5,6 +5,7 @@
 #define ARCH_NAME "aarch64"
 #define ARCH_MACHINE EM_AARCH64
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
+#define ARCH_BREAKPOINT "brk #0"
 #define ARCH_RED_ZONE 0
 #define ARCH_RELOC_RELATIVE R_AARCH64_RELATIVE
 #define ARCH_RELOC_WORD R_AARCH64_ABS64

@@ -5,6 +5,7 @@
 #define ARCH_NAME "x86_64"
 #define ARCH_MACHINE EM_X86_64
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
+#define ARCH_BREAKPOINT "int3"
 #define ARCH_RED_ZONE 128
 /* qemu-user enters handlers with a misaligned stack. */
 #define ARCH_HANDLER __attribute__((force_align_arg_pointer))

@@ -134,14 +134,14 @@ static bool real_time_signal(const char *text, uint64_t *signal)
 	return *signal >= (uint64_t)SIGRTMIN && *signal <= (uint64_t)SIGRTMAX;
 }
 
-/* Only signals that a fault, job control or libc has no claim on. */
+/* Only signals that a fault, job control or libc has no claim on; and SIGTRAP, which perf can send. */
 bool value_signal(const char *text, uint64_t *signal)
 {
-	static const uint8_t numbers[] = {SIGIO,   SIGIO,  SIGPROF,  SIGVTALRM, SIGALRM,   SIGUSR1,
-	                                  SIGUSR2, SIGURG, SIGWINCH, SIGPWR,    SIGSTKFLT, SIGXCPU};
+	static const uint8_t numbers[] = {SIGIO,  SIGIO,    SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1, SIGUSR2,
+	                                  SIGURG, SIGWINCH, SIGPWR,  SIGSTKFLT, SIGXCPU, SIGTRAP};
 	const char *name = spelling_after(text, "sig") ? text + 3 : text;
 	int index = value_choice(name, strlen(name),
-	                         "io,poll,prof,vtalrm,alrm,usr1,usr2,urg,winch,pwr,stkflt,xcpu");
+	                         "io,poll,prof,vtalrm,alrm,usr1,usr2,urg,winch,pwr,stkflt,xcpu,trap");
 
 	if (index >= 0) {
 		*signal = numbers[index];

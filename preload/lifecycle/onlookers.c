@@ -1,4 +1,4 @@
-/* Both are told by the environment first, so that any other process pays no system call. */
+/* valgrind and gdb are told by the environment first, so that any other process pays no system call. */
 #include "lifecycle/onlookers.h"
 
 #include "common/base/descriptors.h"
@@ -21,12 +21,16 @@ static bool take_tracer(const char *line, void *traced)
 	return tracer != NULL;
 }
 
-/* gdb gives each program that it starts the size of the terminal. */
-bool onlookers_include_gdb(void)
+bool onlookers_include_tracer(void)
 {
 	bool traced = false;
 
-	if (run_variable("LINES") && run_variable("COLUMNS"))
-		descriptors_read_lines("/proc/self/status", take_tracer, &traced);
+	descriptors_read_lines("/proc/self/status", take_tracer, &traced);
 	return traced;
+}
+
+/* gdb gives each program that it starts the size of the terminal. */
+bool onlookers_include_gdb(void)
+{
+	return run_variable("LINES") && run_variable("COLUMNS") && onlookers_include_tracer();
 }

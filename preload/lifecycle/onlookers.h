@@ -6,7 +6,8 @@
 
 bool onlookers_include_valgrind(void);
 
-/* Signals must be blocked. */
+/* For these two, signals must be blocked. */
+bool onlookers_include_tracer(void);
 bool onlookers_include_gdb(void);
 
 #endif

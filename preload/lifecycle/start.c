@@ -26,6 +26,7 @@
 #include "sources/plan.h"
 #include "sources/registry.h"
 #include "sources/service.h"
+#include "sources/sigtrap.h"
 
 #define MOST_COMPLAINTS 8
 
@@ -132,6 +133,9 @@ static int start(bool preloaded)
 		         "SELFPROF_HEAP_PERIOD has no effect here; preload libselfprof-heap.so");
 	loaded_init(settings_lack(FACILITY_FIND_OBJECT));
 	signal_mask before = signals_block_all();
+	bool debugged = settings.signal == SIGTRAP ? onlookers_include_tracer() : onlookers_include_gdb();
+	if (settings.signal == SIGTRAP)
+		sigtrap_review(debugged, level);
 	error = image_open_dump(&origin, run.joined ? run_control(control) : control);
 	if (error < 0) {
 		signals_restore(before);
@@ -140,7 +144,7 @@ static int start(bool preloaded)
 	service_start();
 	profiler_watch_for_forks();
 	profiler_watch_for_exit();
-	signals_start(threads_claim, onlookers_include_gdb());
+	signals_start(threads_claim, debugged);
 	threads_start(&before);
 	sources_review(level);
 	image_begin(&origin, level);

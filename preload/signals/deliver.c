@@ -118,6 +118,21 @@ static void take_default_action(int signal, const siginfo_t *info)
 	signals_send_again(signal, info);
 }
 
+bool deliver_fatal_breakpoint(const siginfo_t *info, ucontext_t *context)
+{
+	signal_mask *mask = mask_of(&context->uc_sigmask);
+	bool wrapped;
+
+	if (!signals_is_breakpoint(info) || (actions_in_force(SIGTRAP, &wrapped).handler &&
+	                                     !(mask_seen_by_host(*mask) & signal_bit(SIGTRAP))))
+		return false;
+	if (sys_getpid() == 1) /* only a real one ends the first process of a PID namespace */
+		__asm__ volatile(ARCH_BREAKPOINT);
+	*mask &= ~signal_bit(SIGTRAP);
+	take_default_action(SIGTRAP, info);
+	return true;
+}
+
 void deliver_owned(int signal, siginfo_t *info, ucontext_t *context, void *trampoline)
 {
 	if (!actions_is_owned(signal)) { /* released meanwhile: the kernel can do this itself */

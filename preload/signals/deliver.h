@@ -17,4 +17,7 @@ int deliver_change_stack(const stack_t *stack, stack_t *old);
 
 bool deliver_is_on_host_stack(void);
 
+/* For a breakpoint that no handler of the host's may take: ends the process there once ours has returned. */
+bool deliver_fatal_breakpoint(const siginfo_t *info, ucontext_t *context);
+
 #endif

@@ -38,6 +38,8 @@ static void pass_to_host(int signal, siginfo_t *info, ucontext_t *context, void 
 	bool unseen = thread_signals.sampled_with == signals.primary && signal == signals.primary &&
 	              *mask & signals.spare_bit;
 
+	if (deliver_fatal_breakpoint(info, context))
+		return;
 	steering_receive(info);
 	add_atomic(signals.intercepted, 1);
 	if (signal == signals.primary && process_is_ours()) {

@@ -2,6 +2,7 @@
 #include "signals/sharing.h"
 
 #include "sources/registry.h"
+#include "sources/sigtrap.h"
 
 #define MOST_PENDING 4
 
@@ -18,11 +19,16 @@ bool signals_is_ours(int signal, const siginfo_t *info)
 	return sources_sent(info, shared);
 }
 
+bool signals_is_breakpoint(const siginfo_t *info)
+{
+	return info->si_signo == SIGTRAP && info->si_code > 0 && info->si_code != SIGTRAP_FROM_PERF;
+}
+
 void signals_send_again(int signal, const siginfo_t *info)
 {
 	/* Only the thread that is named may forge the kernel's siginfo, but naming it still reaches the
 	 * process. */
-	if (info->si_code == SI_TKILL)
+	if (info->si_code == SI_TKILL || (signal == SIGTRAP && info->si_code > 0))
 		sys(rt_tgsigqueueinfo, sys_getpid(), sys_gettid(), signal, info);
 	else
 		sys(rt_sigqueueinfo, sys_gettid(), signal, info);

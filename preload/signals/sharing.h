@@ -71,6 +71,9 @@ static inline signal_mask mask_seen_by_host(signal_mask real)
 /* Whether a signal that the calling thread has taken came from one of the profiler's sources. */
 bool signals_is_ours(int signal, const siginfo_t *info);
 
+/* Whether an instruction raised this SIGTRAP, which the kernel then lets no thread block or ignore. */
+bool signals_is_breakpoint(const siginfo_t *info);
+
 /* Sends a signal that was taken by mistake again, as it was. */
 void signals_send_again(int signal, const siginfo_t *info);
 

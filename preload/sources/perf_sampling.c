@@ -10,6 +10,7 @@
 #include "common/event/perf.h"
 #include "sources/balance.h"
 #include "sources/perf_limits.h"
+#include "sources/sigtrap.h"
 #include "sources/tick.h"
 
 #define KERNEL_SHORTEST_PERIOD (10 * MICROSECOND)
@@ -130,6 +131,7 @@ static int open_event(struct thread *thread, int event, uint64_t period, void *l
 	if (is_the_clock(event) && settings.source == SOURCE_AUTO &&
 	    !perf_limits_allow_locking(load_relaxed(mappings), mapping_size()))
 		return -ENOBUFS;
+	bool traps = sigtrap_arm(thread, &attr);
 	if (!descriptors_try_visit())
 		return -EAGAIN;
 	attr.sample_period = period;
@@ -140,7 +142,9 @@ static int open_event(struct thread *thread, int event, uint64_t period, void *l
 	if (fd >= 0) {
 		open->page = map_event(thread, fd, last_place);
 		add_atomic(mappings, open->page != NULL);
-		result = open->page ? perf_route(fd, thread->signal, F_OWNER_TID, thread->tid) : -ENOMEM;
+		result = !open->page ? -ENOMEM
+		         : traps     ? 0
+		                     : perf_route(fd, thread->signal, F_OWNER_TID, thread->tid);
 		result = result < 0 ? result : (int)sys(ioctl, fd, PERF_EVENT_IOC_ENABLE, 0);
 		sys(close, fd);
 		state_of(thread)->descriptors_had |= descriptor_bit(fd);
@@ -446,7 +450,10 @@ static bool host_may_have_sent(const siginfo_t *info)
 
 static bool perf_sent(const siginfo_t *info, bool shared)
 {
-	if (info->si_code != POLL_IN)
+	if (info->si_signo == SIGTRAP && sigtrap_sent(info))
+		return true;
+	/* For SIGTRAP the kernel avoids POLL_IN, which is also TRAP_BRKPT. */
+	if (info->si_code != (info->si_signo == SIGTRAP ? SI_SIGIO : POLL_IN))
 		return false;
 	return !shared ||
 	       (this_thread && state_of(this_thread)->descriptors_had & descriptor_bit(info->si_fd) &&

@@ -20,7 +20,7 @@ class WithHeap(Selfprof):
         """Like heaptrack, it leaves the names for later."""
         return Command(argv,
                        {"LD_PRELOAD": str(LIBRARY.with_name("libselfprof-heap.so")), "SELFPROF_RUN": "record",
-                              "SELFPROF_OUTPUT": f"{folder}/run/%p", "SELFPROF_HEAP_PERIOD": self.period})
+                        "SELFPROF_OUTPUT": f"{folder}/run/%p", "SELFPROF_HEAP_PERIOD": self.period})
 
 
 class Heaptrack(Profiler):

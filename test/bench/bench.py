@@ -15,6 +15,7 @@ import assembly
 import costs
 import growth
 import interpreted
+import onlooking
 import programs
 import reading
 from results import skip
@@ -31,6 +32,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "programs": ("Whole programs", programs.programs),
     "python": ("Python", interpreted.python),
     "heap": ("The heap", allocating.heap),
+    "outside": ("From outside", onlooking.outside),
     "assembly": ("Hand-written assembly", assembly.assembly),
     "accuracy": ("Accuracy", programs.accuracy),
     "redis": ("redis-server under load", programs.redis),
@@ -39,6 +41,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Session], None]]] = {
     "wall": ("Idle threads in wall mode", growth.wall),
     "report": ("The report", reading.report),
     "large": ("Large profiles", reading.large),
+    "processes": ("Many short processes", reading.processes),
     "derived": ("Derived events", reading.derived),
 }
 PEERS = ["perf", "gperftools"]

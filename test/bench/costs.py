@@ -3,7 +3,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from profilers import ALL, BARE, EMPTY, GPERFTOOLS, PERF, SELFPROF, Profiler
+from profilers import ALL, BARE, EMPTY, EMPTY_TRAP, GPERFTOOLS, PERF, SELFPROF, TRAP, Profiler
 from results import Series, cell, cell_with_ratio, differences, ratios, scaled, table
 from running import HOSTS, Command, Figures, figures, launch, need, run, scratch
 from session import Session
@@ -40,14 +40,18 @@ def microseconds_a_sample(session: Session, rounds: int, profilers: Sequence[Pro
 
 
 def sample(session: Session) -> None:
-    costs = {depth: microseconds_a_sample(session, 15, ALL, depth) for depth in (5, 40, 200)}
-    shown = session.usable(ALL[1:])
+    profilers = [*ALL, EMPTY_TRAP, TRAP]
+    costs = {depth: microseconds_a_sample(session, 15, profilers, depth) for depth in (5, 40, 200)}
+    shown = session.usable(profilers[1:])
     table("Microseconds taken from the host for each sample, and the ratio to the empty handler.",
           heads("Frames", shown), (row(str(depth), cost, shown, EMPTY) for depth, cost in costs.items()))
     check = session.targets.check
     check("A sample, 40 frames, to the empty handler", ratios(costs[40][SELFPROF], costs[40][EMPTY]),
           "at most", 1.1)
-    check("A sample, 40 frames, to perf", ratios(costs[40][SELFPROF], costs[40][PERF]), "under", 1)
+    check("With TRAP, to perf", ratios(costs[40][TRAP], costs[40][PERF]), "at most", 0.9)
+    check("The empty handler with TRAP, to perf", ratios(costs[40][EMPTY_TRAP], costs[40][PERF]), "at most",
+          0.9)
+    check("With TRAP, to its empty handler", ratios(costs[40][TRAP], costs[40][EMPTY_TRAP]), "at most", 1.1)
     check("A sample, 200 frames, to the empty handler", ratios(costs[200][SELFPROF], costs[200][EMPTY]),
           "at most", 1.25)
 
@@ -98,12 +102,16 @@ def threads(session: Session) -> None:
         return dict(zip(titles, map(float, values)))
 
     titles = ["Thread create and join", "Fork, exec and wait", "Thread, on one CPU", "Fork, on one CPU"]
-    found, shown = session.compare(measure, 11), session.usable()
+    shown = session.usable([*ALL, TRAP])
+    found = session.compare(measure, 11, shown)
     table("Microseconds, and the ratio to bare.", heads("", shown),
           (row(title, found[title], shown, scale=1e-3) for title in titles))
-    for title, limit in zip(titles, (2, 1.6)):
+    for title, limit in zip(titles, (2, 1.5)):
         session.targets.check(f"{title}, to bare", ratios(found[title][SELFPROF], found[title][BARE]),
                               "at most", limit)
+    session.targets.check(f"{titles[0]} with TRAP, to bare",
+                          ratios(found[titles[0]][TRAP], found[titles[0]][BARE]),
+                          "at most", 1.3)
 
 
 def overrides(session: Session) -> None:

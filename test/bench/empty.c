@@ -1,5 +1,6 @@
 /* A preload that gives each thread an overflow signal and does nothing with it: the least that any profiler
  * of this design can cost. With TIME_LIBUNWIND the handler times unw_backtrace instead.
+ * BENCH_TRAP, if set, chooses perf's sigtrap over SIGIO.
  * BENCH_HZ is the rate; at exit "signals nanoseconds" is appended to the file BENCH_TALLY, if that is set. */
 #include <dlfcn.h>
 #include <linux/perf_event.h>
@@ -15,6 +16,7 @@
 #endif
 
 static uint64_t period_ns, signals, spent_ns;
+static int by_trap;
 static pthread_key_t event_key;
 static int (*next_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
@@ -42,12 +44,15 @@ static void open_event(void)
 	                               .sample_period = period_ns,
 	                               .exclude_kernel = 1,
 	                               .exclude_hv = 1,
-	                               .remove_on_exec = 1};
+	                               .remove_on_exec = 1,
+	                               .sigtrap = by_trap};
 	struct f_owner_ex owner = {F_OWNER_TID, gettid()};
 	int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
-	REQUIRE(fd >= 0 && fcntl(fd, F_SETOWN_EX, &owner) == 0 && fcntl(fd, F_SETSIG, SIGIO) == 0 &&
-	        fcntl(fd, F_SETFL, O_ASYNC) == 0);
+	REQUIRE(fd >= 0);
+	if (!by_trap)
+		REQUIRE(fcntl(fd, F_SETOWN_EX, &owner) == 0 && fcntl(fd, F_SETSIG, SIGIO) == 0 &&
+		        fcntl(fd, F_SETFL, O_ASYNC) == 0);
 	pthread_setspecific(event_key, (void *)(intptr_t)(fd + 1));
 }
 
@@ -85,9 +90,11 @@ __attribute__((constructor)) static void begin(void)
 	const char *rate = getenv("BENCH_HZ");
 
 	period_ns = 1000000000 / (rate ? atoi(rate) : 1000);
+	by_trap = getenv("BENCH_TRAP") != NULL;
 	next_create = dlsym(RTLD_NEXT, "pthread_create");
 	sigfillset(&action.sa_mask);
-	REQUIRE(sigaction(SIGIO, &action, NULL) == 0 && pthread_key_create(&event_key, close_event) == 0);
+	REQUIRE(sigaction(by_trap ? SIGTRAP : SIGIO, &action, NULL) == 0 &&
+	        pthread_key_create(&event_key, close_event) == 0);
 #ifdef TIME_LIBUNWIND
 	/* libunwind starts up on its first call, which is no part of a sample's cost. */
 	unw_backtrace((void *[4]){0}, 4);

@@ -55,6 +55,13 @@ class Empty(Profiler):
         return self.tally(folder, 0)
 
 
+class EmptyTrap(Empty):
+    name = "empty, TRAP"
+
+    def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
+        return Command(argv, super().command(argv, folder, hz).env | {"BENCH_TRAP": "1"})
+
+
 class Libunwind(Empty):
     name = "unw_backtrace"
     library = "backtrace.so"
@@ -83,6 +90,13 @@ class Selfprof(Profiler):
 
     def size(self, folder: Path) -> int:
         return sum(dump.stat().st_size for dump in folder.glob("run/*/*.sprof"))
+
+
+class SelfprofTrap(Selfprof):
+    name = "selfprof, TRAP"
+
+    def command(self, argv: Sequence[object], folder: Path, hz: int = DEFAULT_HZ) -> Command:
+        return Command(argv, super().command(argv, folder, hz).env | {"SELFPROF_SIGNAL": "TRAP"})
 
 
 class Perf(Profiler):
@@ -158,5 +172,5 @@ class Gperftools(Profiler):
 
 
 BARE, EMPTY, SELFPROF, PERF, GPERFTOOLS = Profiler(), Empty(), Selfprof(), Perf(), Gperftools()
-LIBUNWIND = Libunwind()
+LIBUNWIND, EMPTY_TRAP, TRAP = Libunwind(), EmptyTrap(), SelfprofTrap()
 ALL = [BARE, EMPTY, SELFPROF, PERF, GPERFTOOLS]

@@ -59,6 +59,23 @@ def large(session: Session) -> None:
     check("The same: memory", ratios(megabytes[10**7], megabytes[10**6]), "at most", LINEAR)
 
 
+def processes(session: Session) -> None:
+    seconds, megabytes = {}, {}
+    for count in (1000, 10_000):
+        with scratch() as folder:
+            script = f"for i in $(seq {count}); do /bin/true; done"
+            run(Command([TOOL, "record", "--no-report", "--no-page", "-o", "run", "sh", "-c", script]),
+                folder)
+            megabytes[count] = sum(path.stat().st_blocks for path in folder.glob("run/*")) * 512 / 1e6
+            seconds[count] = [launch([Command([TOOL, "report", folder / "run"])], folder)[0]["ns"] / 1e9
+                              for _ in range(session.rounds(5))]
+    table("A shell that runs `true` over and over.", ["Processes", "MB on disk", "Seconds to report"],
+          ([f"{count:,}", f"{megabytes[count]:.1f}", cell(seconds[count])] for count in seconds))
+    session.targets.check("10,000 processes on disk", [megabytes[10_000]], "under", 45, " MB")
+    session.targets.check("Their report, to that of 1000", ratios(seconds[10_000], seconds[1000]), "at most",
+                          LINEAR)
+
+
 def derived(session: Session) -> None:
     seconds: dict[str, list[float]] = {"wall": [], "elapsed": [], "lock-holder": []}
     with scratch() as folder:

@@ -3,7 +3,7 @@ import pytest
 
 import hostrun
 from accounting import summary
-from harness import folded, milliseconds
+from harness import folded, milliseconds, selfprof
 from machines import MACHINES
 
 WITH_EVERY_HOST = ["5.10-x86_64", "6.12-x86_64", "5.10-aarch64", "6.1-aarch64", "6.12-aarch64-16k"]
@@ -51,6 +51,15 @@ def test_host_is_unharmed_and_profiled(guest, name, tmp_path):
     else:
         # An emulated CPU is slow, so each short burn overshoots by more.
         hostrun.check_profile(source, dumps, 0.35, guest.options)
+
+
+@pytest.mark.parametrize("guest, used",
+                         [("5.10-x86_64", False), ("6.12-x86_64", True), ("6.12-aarch64-16k", True)],
+                         indirect=["guest"])
+@pytest.mark.parametrize("name", ["own_sigtrap", "fatal_sigtrap"])
+def test_sigtrap_is_used_only_where_it_is_sound(guest, used, name, tmp_path):
+    dumps = hostrun.compare(hostrun.hosts()[name], tmp_path, "nobody", {"SELFPROF_SIGNAL": "TRAP"}, guest)
+    assert ("delivered by SIGTRAP" in selfprof("report", "--trust", *guest.options, dumps).stdout) == used
 
 
 @cases(GVISORS)

@@ -59,9 +59,8 @@ def test_each_form_of_new_counts_once_and_throws_as_it_does_bare(name, linked, t
     program = compile_program("programs/operators.cc", tmp_path, "-std=c++17", *flags)
     for arguments in ["too much"], []:
         bare = run([program, *arguments], env={"LD_PRELOAD": after}, check=False)
-        done = \
-            run([program, *arguments], env=with_heap(tmp_path / f"run{len(arguments)}", after, heap_period=1),
-                   check=False)
+        done = run([program, *arguments], check=False,
+                   env=with_heap(tmp_path / f"run{len(arguments)}", after, heap_period=1))
         assert (done.returncode, done.stdout) == (bare.returncode, bare.stdout)
     assert bytes_under("allocated", FORMS, tmp_path / "run0") == [3 * 6400] * 8
     assert bytes_under("live", FORMS, tmp_path / "run0") == [6400] * 8
@@ -163,7 +162,8 @@ def test_an_allocator_that_comes_first_is_named(tmp_path):
 
 def test_python_frames_are_in_heap_stacks(tmp_path):
     script = tmp_path / "app.py"
-    script.write_text("import os\ndef keep(): return [bytes(10000) for _ in range(5000)]\nkept = keep()\nos._exit(0)")
+    script.write_text("import os\ndef keep(): return [bytes(10000) for _ in range(5000)]\n"
+                      "kept = keep()\nos._exit(0)")
     run([sys.executable, script], env=with_heap(tmp_path / "run", heap_period=FINE))
     assert total(folded("-e", "heap-live", tmp_path / "run"), r"<module> \(app.py\);.*keep \(app.py\)") == \
         about(50.2, FINE)

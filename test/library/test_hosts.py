@@ -17,12 +17,13 @@ from tolerance import near_share
 
 HOSTS = hostrun.hosts()
 SOURCES = {"perf": {}, "tick": {"SELFPROF_SOURCE": "timer"}, "wall": {"SELFPROF_EVENTS": "wall"},
-           "heap": {"SELFPROF_HEAP_PERIOD": "1K"}}
+           "heap": {"SELFPROF_HEAP_PERIOD": "1K"}, "trap": {"SELFPROF_SIGNAL": "TRAP"}}
 QUICK = {
     ("perf", "user"): HOSTS,
     ("perf", "root"): ["daemon", "sleeper", "system_time"],
     ("tick", "user"): ["split", "threads", "system_time", "inheritance"],
     ("wall", "user"): ["forks", "main_leaves", "signal_loop"],
+    ("trap", "user"): ["own_sigtrap", "fatal_sigtrap", "split", "masked", "every_signal", "inheritance"],
     ("heap", "user"): ["forks", "exceptions", "locked_allocator", "notifications", "tiny_stacks"],
 }
 
@@ -50,7 +51,7 @@ def check(name, folder, settings, user=None):
     pytest.param(name, source, who, marks=[] if name in QUICK.get((source, who), ()) else pytest.mark.matrix)
     for name in HOSTS for who in ("user", "root") for source in SOURCES
     if not (source == "wall" and hostrun.directives(HOSTS[name], "no wall"))
-                                               and (source, who) != ("heap", "root")])
+    and (who == "user" or source not in ("heap", "trap"))])
 def test_host_is_unharmed_and_profiled(name, source, who, folder):
     if who == "root":
         need_root()

@@ -70,7 +70,7 @@ def watching(pid, folder):
 
 
 def check_agreement(preloaded, outside):
-    """Stacks are whole, and each of the busiest functions in user mode has the share that it has preloaded."""
+    """Stacks are whole, and each of the busiest functions in user mode has the same share as preloaded."""
     def shares(folder):
         leaves = \
             milliseconds_by_leaf([pair for pair in folded(folder) if not pair[0].endswith("]")], "kernel")

@@ -15,6 +15,8 @@ BUILD = Path(os.environ.get("SELFPROF_TEST_BUILD", ROOT / "build"))
 HEAP_LIBRARY = BUILD / "libselfprof-heap.so"
 # `make test-programs WITH_HEAP=1`, and likewise for the soak.
 LIBRARY = HEAP_LIBRARY if os.environ.get("WITH_HEAP") else BUILD / "libselfprof.so"
+# `WITH_TRAP=1`: those, and the hosts on other kernels.
+USUAL_SETTINGS = {"SELFPROF_SIGNAL": "TRAP"} if os.environ.get("WITH_TRAP") else {}
 TOOL = BUILD / "selfprof"
 CFLAGS = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-fno-optimize-sibling-calls",
           f"-I{ROOT}/include", f"-I{ROOT}/test/hosts"]
@@ -39,7 +41,7 @@ def scratch_folder():
 
 def clean_environment():
     return {k: v for k, v in os.environ.items()
-            if not k.startswith("SELFPROF_") and k not in ("LD_PRELOAD", "DEBUGINFOD_URLS")}
+            if not k.startswith("SELFPROF_") and k not in ("LD_PRELOAD", "DEBUGINFOD_URLS")} | USUAL_SETTINGS
 
 
 def run(argv, env=None, timeout=120, check=True, stdin_text=None, **options):

@@ -17,7 +17,8 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import CFLAGS, HEAP_LIBRARY, LIBRARY, ROOT, TOOL, folded, milliseconds, run, scratch_folder
+from harness import (CFLAGS, HEAP_LIBRARY, LIBRARY, ROOT, TOOL, USUAL_SETTINGS, folded, milliseconds, run,
+                     scratch_folder)
 from tolerance import between, near
 
 FOLDER = ROOT / "test/hosts"
@@ -107,7 +108,8 @@ def compare(source, folder: Path, user=None, settings=None, machine=HERE):
     """Asserts that the host's output and status are as they are bare. Returns the run's folder."""
     host, library = build(source, folder, machine.prefix), machine.install(folder)
     launcher = [host] if directives(source, "launcher") else []
-    options = {"cwd": folder, "env": environment(source) | (settings or {}), "user": user, "check": False}
+    given = USUAL_SETTINGS | environment(source) | (settings or {})
+    options = {"cwd": folder, "env": given, "user": user, "check": False}
     if (key := (source, user, machine)) not in _bare_endings:
         _bare_endings[key] = machine.run([*launcher, "env", "HOST_IN_HASTE=1", host], **options)
     bare = _bare_endings[key]

@@ -134,8 +134,8 @@ def test_waits_have_their_stacks():
     length = read["until_ns"] - read["from_ns"]
     assert total(stacks, r";main;.*\[blocked: read") / length == near_share(1, points=5)
     assert total(stacks, "wait_and_work;") / length == near_share(1, points=8)
-    assert total(stacks, "wait_and_work;usleep.*blocked") / total(stacks,
-                                                                  r"wait_and_work;inner;burn(?!.*runnable)") == between(2.4, 3.8)
+    worked = total(stacks, r"wait_and_work;inner;burn(?!.*runnable)")
+    assert total(stacks, "wait_and_work;usleep.*blocked") / worked == between(2.4, 3.8)
 
 
 PYTHON = """
@@ -168,7 +168,8 @@ def test_python_frames_are_over_their_own_native_frames_or_left_out(size, tmp_pa
 
 def test_generated_code_is_named_from_its_map(tmp_path):
     script = ("function hot(n) { return n < 2 ? n : hot(n - 1) + hot(n - 2) }\n"
-              "hot(30); console.log('ready'); process.stdin.on('end', () => process.exit(7)).resume(); setInterval(() => hot(30), 0)")
+              "hot(30); console.log('ready'); process.stdin.on('end', () => process.exit(7)).resume();"
+              "setInterval(() => hot(30), 0)")
     with running(need("node"), "--perf-basic-prof", "-e", script, cwd=tmp_path) as target:
         folder, _ = attach(target.pid, duration="500ms")
     os.unlink(f"/tmp/perf-{target.pid}.map")
@@ -245,11 +246,10 @@ def test_a_program_that_cannot_be_preloaded_is_recorded_by_itself(kind):
 @pytest.mark.parametrize("kind", ["gcc -static", "musl-gcc"])
 def test_one_further_down_runs_and_is_named_with_its_time(kind, starter, tmp_path):
     program = build(kind, tmp_path)
-    command = \
-        {"spawn": [sys.executable, "-c",
-                   f"import os; exit(os.waitpid(os.posix_spawn('{program}', ['app', '100'], os.environ), 0)[1] >> 8)"],
-               "env": ["env", f"PATH=/missing:{tmp_path}", "app",
-                       "100"]}.get(starter, [starter, "-c", f"{program} 100; exit $?"])
+    spawn = f"os.posix_spawn('{program}', ['app', '100'], os.environ)"
+    starters = {"spawn": [sys.executable, "-c", f"import os; exit(os.waitpid({spawn}, 0)[1] >> 8)"],
+                "env": ["env", f"PATH=/missing:{tmp_path}", "app", "100"]}
+    command = starters.get(starter, [starter, "-c", f"{program} 100; exit $?"])
     done = selfprof("record", "--no-page", "-o", tmp_path / "run", "--", *command, check=False)
     assert done.returncode == 7
     assert float(re.search(r"app cannot be preloaded; (\S+) ms of CPU time", done.stderr)[1]) == \
@@ -259,8 +259,8 @@ def test_one_further_down_runs_and_is_named_with_its_time(kind, starter, tmp_pat
 
 
 def test_a_musl_program_keeps_the_rest_of_its_preloads(tmp_path):
-    (tmp_path
-     / "show.c").write_text('#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_PRELOAD")); }')
+    (tmp_path / "show.c").write_text('#include <stdio.h>\n#include <stdlib.h>\n'
+                                     'int main(void) { puts(getenv("LD_PRELOAD")); }')
     (tmp_path / "none.c").write_text("int none;")
     run([need("musl-gcc"), tmp_path / "show.c", "-o", tmp_path / "show"])
     run(["gcc", "-shared", "-nostdlib", tmp_path / "none.c", "-o", tmp_path / "none.so"])
