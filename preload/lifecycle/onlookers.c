@@ -2,6 +2,7 @@
 #include "lifecycle/onlookers.h"
 
 #include "common/base/descriptors.h"
+#include "common/base/lock.h"
 #include "common/base/text.h"
 #include "lifecycle/run.h"
 
@@ -23,9 +24,11 @@ static bool take_tracer(const char *line, void *traced)
 
 bool onlookers_include_tracer(void)
 {
+	signal_mask before = signals_block_all();
 	bool traced = false;
 
 	descriptors_read_lines("/proc/self/status", take_tracer, &traced);
+	signals_restore(before);
 	return traced;
 }
 

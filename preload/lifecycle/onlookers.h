@@ -5,8 +5,6 @@
 #include <stdbool.h>
 
 bool onlookers_include_valgrind(void);
-
-/* For these two, signals must be blocked. */
 bool onlookers_include_tracer(void);
 bool onlookers_include_gdb(void);
 

@@ -120,6 +120,8 @@ static int start(bool preloaded)
 	sandbox_start();
 	if ((profiler.under_valgrind = onlookers_include_valgrind()))
 		service_forbid("the program runs under valgrind", false);
+	if (settings.signal == SIGTRAP)
+		sigtrap_review(onlookers_include_tracer(), level);
 	/* After a start that failed, the events and the layout of threads' records stay as they were planned.
 	 */
 	if (planned_depth)
@@ -133,9 +135,6 @@ static int start(bool preloaded)
 		         "SELFPROF_HEAP_PERIOD has no effect here; preload libselfprof-heap.so");
 	loaded_init(settings_lack(FACILITY_FIND_OBJECT));
 	signal_mask before = signals_block_all();
-	bool debugged = settings.signal == SIGTRAP ? onlookers_include_tracer() : onlookers_include_gdb();
-	if (settings.signal == SIGTRAP)
-		sigtrap_review(debugged, level);
 	error = image_open_dump(&origin, run.joined ? run_control(control) : control);
 	if (error < 0) {
 		signals_restore(before);
@@ -144,7 +143,7 @@ static int start(bool preloaded)
 	service_start();
 	profiler_watch_for_forks();
 	profiler_watch_for_exit();
-	signals_start(threads_claim, debugged);
+	signals_start(threads_claim, onlookers_include_gdb());
 	threads_start(&before);
 	sources_review(level);
 	image_begin(&origin, level);

@@ -6,21 +6,33 @@
 #include "overrides/heap_calls.h"
 #include "overrides/override.h"
 
+static void *first_malloc(size_t size);
+static void *first_calloc(size_t count, size_t size);
 static void first_free(void *block);
 
-/* These three cannot afford NEXT's test. A thread's first allocation takes the long way, which sets them. */
-static void *(*next_malloc)(size_t size);
-static void *(*next_calloc)(size_t count, size_t size);
+/* These three cannot afford NEXT's test. */
+static void *(*next_malloc)(size_t size) = first_malloc;
+static void *(*next_calloc)(size_t count, size_t size) = first_calloc;
 static void (*next_free)(void *block) = first_free;
 
 static void find_allocator(void)
 {
-	if (likely(load_acquire(next_malloc)))
-		return;
 	heap_withdraw_operators();
 	store_relaxed(next_free, NEXT(free));
 	store_relaxed(next_calloc, NEXT(calloc));
-	store_release(next_malloc, NEXT(malloc));
+	store_relaxed(next_malloc, NEXT(malloc));
+}
+
+static void *first_malloc(size_t size)
+{
+	find_allocator();
+	return next_malloc(size);
+}
+
+static void *first_calloc(size_t count, size_t size)
+{
+	find_allocator();
+	return next_calloc(count, size);
 }
 
 static void first_free(void *block)
@@ -31,7 +43,6 @@ static void first_free(void *block)
 
 UNSEEN_FRAME __attribute__((noinline)) static void *malloc_and_count(size_t size)
 {
-	find_allocator();
 	return HEAP_COUNTED(size, next_malloc(size));
 }
 
@@ -49,7 +60,6 @@ static size_t product(size_t count, size_t size)
 
 UNSEEN_FRAME __attribute__((noinline)) static void *calloc_and_count(size_t count, size_t size)
 {
-	find_allocator();
 	return HEAP_COUNTED(product(count, size), next_calloc(count, size));
 }
 

@@ -1,5 +1,6 @@
 /* C++'s operators new and delete. A C++ library builds them on malloc, which counts for them, so they are
  * only passed on. An allocator such as jemalloc has its own, which are counted here. */
+#include <malloc.h>
 #include <sys/auxv.h>
 
 #include "capture/capture.h"
@@ -36,6 +37,33 @@ static bool is_allocator(const struct link_map *map)
 	return map && map == find_definition(dynamic_self()->l_next, "malloc", &(void *){NULL});
 }
 
+static void *plain_new(uintptr_t size, uintptr_t second, uintptr_t third)
+{
+	(void)second, (void)third;
+	return malloc(size);
+}
+
+static void *aligned_new(uintptr_t size, uintptr_t alignment, uintptr_t third)
+{
+	(void)third;
+	return memalign(alignment, size);
+}
+
+static void *plain_delete(uintptr_t block, uintptr_t second, uintptr_t third)
+{
+	(void)second, (void)third;
+	free((void *)block);
+	return NULL;
+}
+
+/* With no C++ library loaded, a weak reference finds our operator, where bare it would have found none. */
+static operator_function *stand_in_for(const char *name)
+{
+	if (text_after(name, "_Zd"))
+		return plain_delete;
+	return text_after(name + strlen("_Znwm"), "St11align_val_t") ? aligned_new : plain_new;
+}
+
 /* Sets *next, and returns what the override is to jump to from now on. */
 static operator_function *choose(const char *name, operator_function **next, operator_function *counting)
 {
@@ -43,7 +71,7 @@ static operator_function *choose(const char *name, operator_function **next, ope
 	const struct link_map *home = find_definition(dynamic_self()->l_next, name, &address);
 
 	if (!home)
-		__builtin_trap(); /* the host's own call would have found nothing */
+		return stand_in_for(name);
 	store_relaxed(*next, address);
 	return is_allocator(home) ? counting : address;
 }

@@ -1,7 +1,7 @@
 /* A second clock event on each thread overflows only in the kernel, into a ring, and raises no signal: one
  * would cut the system call short. The tick still says how much system time there is, and under which stack
- * of the program's. The ring only says what the kernel does when it is entered with that program counter and
- * stack pointer. So no time is counted twice, and the ring may overwrite itself. */
+ * of the program's. The ring only says what the kernel does when it is entered from that place, by those
+ * callers. So no time is counted twice, and the ring may overwrite itself. */
 #include "sources/kernel_frames.h"
 
 #include <errno.h>
@@ -9,6 +9,7 @@
 #include "capture/preamble.h"
 #include "common/base/descriptors.h"
 #include "common/event/perf.h"
+#include "common/unwind/memory.h"
 #include "sources/perf_limits.h"
 #include "sources/source.h"
 
@@ -17,6 +18,17 @@
 #define MOST_SHARES 8
 /* A call that is to be made again has been wound back by one instruction. */
 #define LONGEST_CALL_INSTRUCTION 4
+
+/* Callers are told apart by the return addresses in this much of the stack. */
+#define STACK_WORDS 64
+#define REGISTERS (2 + ARCH_HAS_LINK_REGISTER) /* which comes just before the stack pointer */
+
+struct kernel_entry {
+	const struct registers *at;
+	uint64_t stack[STACK_WORDS];
+	uint64_t returns; /* a bit for each word that is a return address */
+	bool has_link;    /* the link register is one */
+};
 
 struct kernel_ring {
 	struct perf_event_mmap_page *page; /* NULL when not open */
@@ -41,8 +53,10 @@ static int open_event(void)
 		.size = sizeof attr,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.sample_period = load_relaxed(events.all[events.clock].period),
-		.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
-		.sample_regs_user = 1ULL << ARCH_PERF_SP | 1ULL << ARCH_PERF_PC,
+		.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+		.sample_stack_user = STACK_WORDS * sizeof(uint64_t),
+		.sample_regs_user = 1ULL << (ARCH_PERF_SP - ARCH_HAS_LINK_REGISTER) | 1ULL << ARCH_PERF_SP |
+	                            1ULL << ARCH_PERF_PC,
 		.exclude_user = 1,
 		.exclude_hv = 1,
 		.exclude_callchain_user = 1,
@@ -131,19 +145,50 @@ static uint64_t word_of(const struct kernel_ring *ring, uint64_t at)
 	return *(const volatile uint64_t *)((const char *)ring->page + process.page_size + at % RING_SIZE);
 }
 
-/* A record is its header, the chain's length, the chain, the registers' ABI, and the two registers. */
-static bool is_from(const struct kernel_ring *ring, uint64_t record, size_t size, const struct registers *at)
+static bool is_return_address(const struct walk *walk, uint64_t word)
 {
-	uint64_t length = word_of(ring, record + 8);
+	for (unsigned i = 1; i < least(walk->count, STACK_WORDS); i++)
+		if (walk_frame_address(walk->frames[i]) + 1 == word)
+			return true;
+	return false;
+}
 
-	return (uint32_t)word_of(ring, record) == PERF_RECORD_SAMPLE && size == 8 * (length + 5) &&
-	       word_of(ring, record + size - 16) == at->value[ARCH_SP] &&
-	       word_of(ring, record + size - 8) - at->pc <= LONGEST_CALL_INSTRUCTION;
+static void describe_entry(struct kernel_entry *entry, const struct walk *walk, const struct registers *at)
+{
+	uintptr_t sp = at->value[ARCH_SP];
+	size_t size = sizeof entry->stack;
+
+	entry->at = at;
+	entry->returns = 0;
+	entry->has_link = ARCH_HAS_LINK_REGISTER && is_return_address(walk, at->value[ARCH_SP - 1]);
+	if (!memory_copy(entry->stack, sp, size) &&
+	    !memory_copy(entry->stack, sp, size = least(size, process.page_size - sp % process.page_size)))
+		return;
+	for (size_t i = 0; i < size / sizeof *entry->stack; i++)
+		entry->returns |= (uint64_t)is_return_address(walk, entry->stack[i]) << i;
+}
+
+/* A record is its header, the chain's length, the chain, the registers' ABI, the registers, and the stack
+ * between its size and how much of that could be read. */
+static bool is_from(const struct kernel_ring *ring, uint64_t record, size_t size,
+                    const struct kernel_entry *entry)
+{
+	const struct registers *at = entry->at;
+	uint64_t length = word_of(ring, record + 8), stack = record + size - 8 - sizeof entry->stack;
+	bool same = (uint32_t)word_of(ring, record) == PERF_RECORD_SAMPLE &&
+	            size == 8 * (length + 5 + REGISTERS + STACK_WORDS) &&
+	            word_of(ring, stack - 24) == at->value[ARCH_SP] &&
+	            word_of(ring, stack - 16) - at->pc <= LONGEST_CALL_INSTRUCTION &&
+	            (!entry->has_link || word_of(ring, stack - 32) == at->value[ARCH_SP - 1]);
+
+	for (size_t i = 0; same && i < least(STACK_WORDS, word_of(ring, record + size - 8) / 8); i++)
+		same = !(entry->returns >> i & 1) || word_of(ring, stack + 8 * i) == entry->stack[i];
+	return same;
 }
 
 /* Those since the last look; or else the latest of the older ones. The oldest part may be being overwritten.
  */
-static unsigned find_records(struct kernel_ring *ring, const struct registers *at,
+static unsigned find_records(struct kernel_ring *ring, const struct kernel_entry *entry,
                              uint64_t found[MOST_SHARES])
 {
 	uint64_t head = load_acquire(ring->page->data_head), fresh = ring->seen_head - head;
@@ -155,7 +200,7 @@ static unsigned find_records(struct kernel_ring *ring, const struct registers *a
 	     done += size) {
 		if (!(size = word_of(ring, head + done) >> 48))
 			break;
-		if (is_from(ring, head + done, size, at))
+		if (is_from(ring, head + done, size, entry))
 			found[count++] = head + done;
 	}
 	return count;
@@ -166,9 +211,14 @@ bool kernel_frames_emit(struct thread *thread, const struct captured_stack *user
 {
 	struct kernel_ring *ring = ring_of(thread);
 	uint64_t records[MOST_SHARES], chain[MOST_FRAMES];
-	unsigned count = is_on && ring->page && user->walk.count ? find_records(ring, at, records) : 0;
 	struct sample share = *sample;
+	struct kernel_entry entry;
 
+	if (!is_on || !ring->page || !user->walk.count)
+		return false;
+	describe_entry(&entry, &user->walk, at);
+
+	unsigned count = find_records(ring, &entry, records);
 	for (unsigned i = 0; i < count; i++) {
 		struct captured_stack whole = {user->walk, user->memo, user->labels, {0}};
 		size_t all = word_of(ring, records[i] + 8),

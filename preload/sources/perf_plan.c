@@ -6,6 +6,7 @@
 #include "common/event/perf.h"
 #include "sources/perf_limits.h"
 #include "sources/perf_sampling.h"
+#include "sources/sigtrap.h"
 
 /* Of cycles and instructions: some ten times what a handler takes. Other events are judged as they run. */
 #define SHORTEST_WORK_PERIOD 50021
@@ -171,6 +172,8 @@ static bool perf_take_event(const struct event_spec *spec, bool only_clocks, enu
 		add_clock(event, spec, only_clocks, level);
 	else
 		add_other(event, spec, level);
+	if (sigtrap_suits(&event->attr))
+		events.all[event->index].flags |= SELFPROF_DUMP_EVENT_BY_TRAP;
 	perf_plan.rings |= perf_plan.count > 0 || !perf_is_clock(&event->attr);
 	perf_plan.count++;
 	if (perf_is_hardware(&event->attr))

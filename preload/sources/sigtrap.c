@@ -3,7 +3,6 @@
 
 #include "capture/preamble.h"
 #include "common/event/perf.h"
-#include "sources/perf_sampling.h"
 
 /* Until 5.19 the signal is forced, and so ends a thread that has it blocked. Until 6.11 it comes by the same
  * second interrupt as SIGIO, and one that is under way at an exec or exit can leak its event. */
@@ -12,9 +11,9 @@
 
 /* An overflow inside the system call that frees the event can hang the thread, as late as Linux 6.14. A
  * hardware event can skid into the kernel. */
-static bool suits(const struct perf_event_attr *attr)
+bool sigtrap_suits(const struct perf_event_attr *attr)
 {
-	return attr->exclude_kernel && attr->type == PERF_TYPE_SOFTWARE;
+	return settings.signal == SIGTRAP && attr->exclude_kernel && attr->type == PERF_TYPE_SOFTWARE;
 }
 
 static const char *obstacle(bool debugged)
@@ -35,16 +34,12 @@ void sigtrap_review(bool debugged, enum log_level level)
 	if (why) {
 		log_line(level, "SIGTRAP is not used %s, so samples come by SIGIO", why);
 		settings.signal = SIGIO;
-		return;
 	}
-	for (int i = 0; i < perf_plan.count; i++)
-		if (suits(&perf_plan.events[i].attr))
-			events.all[perf_plan.events[i].index].flags |= SELFPROF_DUMP_EVENT_BY_TRAP;
 }
 
 bool sigtrap_arm(struct thread *thread, struct perf_event_attr *attr)
 {
-	if (likely(settings.signal != SIGTRAP) || !suits(attr))
+	if (likely(!sigtrap_suits(attr)))
 		return false;
 	if (thread->signal != SIGTRAP) {
 		note(thread->described ? &thread->writer : NULL,

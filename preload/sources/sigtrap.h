@@ -12,8 +12,10 @@
 
 #define SIGTRAP_FROM_PERF 6 /* TRAP_PERF, which an older libc lacks */
 
-/* Once the events are planned. Makes SIGIO the signal where SIGTRAP would be unsafe, and says why. */
+/* Before the events are planned. Makes SIGIO the signal where SIGTRAP would be unsafe, and says why. */
 void sigtrap_review(bool debugged, enum log_level level);
+
+bool sigtrap_suits(const struct perf_event_attr *attr);
 
 /* Makes the event send SIGTRAP to the thread by itself. False if it must be routed as a descriptor is. */
 bool sigtrap_arm(struct thread *thread, struct perf_event_attr *attr);

@@ -184,3 +184,14 @@ def test_with_period_1_bytes_and_calls_are_valgrinds(command, tmp_path):
     print(calls, size, allocated)
     assert calls > 1000 and allocated["blocks"] == pytest.approx(calls, abs=10)
     assert allocated["bytes"] == pytest.approx(size, abs=4096)
+
+
+@pytest.mark.parametrize("call", ["realloc(0, 10)", "reallocarray(0, 2, 5)", "aligned_alloc(16, 16)",
+                                  "valloc(9)", "calloc(2, 5)", "_Znwm ? _Znwm(8) : malloc(8)"])
+def test_any_function_may_make_the_first_allocation(call, tmp_path):
+    (tmp_path / "first.c").write_text(
+        "#include <stdlib.h>\nvoid *_Znwm(size_t) __attribute__((weak));\nvoid *volatile kept[3];\n"
+        f"int main(void) {{ kept[0] = {call}; kept[1] = calloc(1, 9); kept[2] = malloc(9);"
+        "return !kept[0]; }")
+    run(["gcc", "-fno-builtin", "first.c"], cwd=tmp_path)
+    assert run([tmp_path / "a.out"], env=with_heap(tmp_path / "run"), check=False).returncode == 0

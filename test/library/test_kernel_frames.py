@@ -62,6 +62,22 @@ def test_a_fault_and_a_call_each_have_their_own_frames(tmp_path):
     assert total(stacks, "touch;.*chacha") == 0
 
 
+@WAYS
+def test_two_callers_of_one_function_each_have_their_own_frames(way, tmp_path):
+    need_kernel_names()
+    (tmp_path / "two.c").write_text("""#include "host.h"\n#include <fcntl.h>
+        static char block[1 << 16];
+        NAMED void from_random(int fd) { for (int i = 0; i < 4; i++) REQUIRE(read(fd, block, 1 << 14) > 0); }
+        NAMED void from_zero(int fd) { for (int i = 0; i < 99; i++) REQUIRE(read(fd, block, 1 << 16) > 0); }
+        int main(void) { int random = open("/dev/urandom", 0), zero = open("/dev/zero", 0);
+            while (ms_on(CLOCK_PROCESS_CPUTIME_ID) < 500) from_random(random), from_zero(zero); }""")
+    selfprof("record", "--kernel", *way, "-o", tmp_path / "run",
+             compile_program(tmp_path / "two.c", tmp_path))
+    stacks = folded(tmp_path / "run")
+    assert total(stacks, "from_random;.*chacha") > 0 and total(stacks, "from_zero;.*read_(iter_)?zero") > 0
+    assert total(stacks, "from_zero;.*get_random_bytes_user|from_random;.*read_(iter_)?zero") == 0
+
+
 def test_sleeps_are_not_interrupted_at_10_khz(tmp_path):
     need_perf(kernel=True)
     hostrun.compare(hostrun.hosts()["sleeper"], tmp_path,

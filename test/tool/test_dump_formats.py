@@ -107,7 +107,7 @@ def every_addition(request, tmp_path):
 def test_frames_of_each_kind_are_shown(every_addition):
     assert dict(folded(every_addition)) == {
         "[exec]": 30 * MS, "[exit];destructor": 2 * MS, "main;Parser.run (parse.py)": 4 * MS,
-        "main;vfs_read;kernel+0xf0": MS, "main;checked": 2 * MS, "[guessed];main;checked": MS}
+        "main;[kernel];vfs_read;kernel+0xf0": MS, "main;checked": 2 * MS, "[guessed];main;checked": MS}
     export = exported(every_addition)
     kinds = [(f["name"], f["kind"]) for f in export["functions"]
              if f["kind"] not in ("code", "root", "state")]

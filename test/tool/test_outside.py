@@ -67,7 +67,7 @@ def test_a_stack_that_is_deeper_than_the_copy_is_marked():
         folder, done = attach(target.pid, duration="300ms")
     assert total(folded(folder), r"^\[incomplete\];descend;.*;work;inner;burn") > \
         0.9 * total(folded(folder)) > 0
-    assert "deeper than the kernel's copy" in done.stderr
+    assert "beyond the kernel's copy" in done.stderr
 
 
 def test_records_that_were_lost_are_counted(tmp_path):

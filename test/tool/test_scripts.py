@@ -19,7 +19,7 @@ def test_the_overview_opens_on_the_scripts_own_functions_and_lines(mixed):
     own = selfprof("report", mixed).stdout.partition("Your function")[2].partition("\n\n")[0]
     assert re.search(r" f \(mixed.py\) +mixed.py:1[01] *$", own, re.M)
     assert re.search(r" squeeze \(mixed.py\) +mixed.py:23 +\d+% in (deflate|zlib_compress)", own)
-    assert "threading.py" not in own and "PyEval" not in own
+    assert not re.search(r"%  +\S+ \(threading.py\)", own) and "PyEval" not in own
 
 
 def test_annotate_lists_a_functions_python_source(mixed):

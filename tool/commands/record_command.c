@@ -194,6 +194,17 @@ static bool choose_outside(struct recording *recording, GError **error)
 	return recording->recorder || !recording->outside;
 }
 
+/* A pid in a folder's name is there to keep runs apart, and one process may be recorded many times. */
+static void make_unused(char **folder)
+{
+	g_autofree char *first = g_strdup(*folder);
+
+	for (int number = 2; g_file_test(*folder, G_FILE_TEST_EXISTS); number++) {
+		g_free(*folder);
+		*folder = g_strdup_printf("%s-%d", first, number);
+	}
+}
+
 static bool record_running(struct recording *recording, GError **error)
 {
 	g_autoptr(GArray) pids = attach_targets(recording->pids, error);
@@ -206,6 +217,8 @@ static bool record_running(struct recording *recording, GError **error)
 		return false;
 	proc_read_stat(first, &stat);
 	folder = folder_for(recording, stat.name, first);
+	if (!*recording->settings.output || strstr(recording->settings.output, "%p"))
+		make_unused(&folder);
 	if (!check_folder(folder, error) ||
 	    !attach_and_record(pids, &recording->settings, recording->asks_heap, folder, error))
 		return false;

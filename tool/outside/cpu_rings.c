@@ -3,6 +3,7 @@
 #include "base/cli.h"
 #include "base/containers.h"
 #include "common/base/process.h"
+#include "common/base/text.h"
 #include "common/event/names.h"
 #include "common/event/perf.h"
 #include <errno.h>
@@ -17,6 +18,8 @@
 #define SAMPLES_IN_RING 64
 #define SMALLEST_STACK (8 << 10)
 #define LARGEST_STACK 63488
+
+#define FORMAT_LOST (1 << 4) /* PERF_FORMAT_LOST, of Linux 6.0 */
 
 #define SOURCE_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
 
@@ -80,6 +83,8 @@ static int open_rings(struct cpu_rings *rings, int cpus)
 
 static void complete_attr(struct perf_event_attr *attr, size_t ring_size)
 {
+	struct utsname system;
+
 	attr->sample_type |= SOURCE_FIELDS | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
 	                     PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	/* Asked for its period, a software event that is no clock samples every occurrence. */
@@ -87,7 +92,8 @@ static void complete_attr(struct perf_event_attr *attr, size_t ring_size)
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
 	attr->sample_regs_user = ARCH_PERF_REGISTERS;
 	attr->sample_stack_user = CLAMP(ring_size / SAMPLES_IN_RING, SMALLEST_STACK, LARGEST_STACK);
-	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_RUNNING |
+	                    (!uname(&system) && kernel_version(system.release) >= 600 ? FORMAT_LOST : 0);
 	attr->exclude_callchain_user = attr->inherit = attr->disabled = attr->sample_id_all = 1;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = 1;
 	attr->use_clockid = 1;
@@ -165,14 +171,19 @@ void cpu_rings_stop(struct cpu_rings *rings)
 		ioctl(rings->events[i], PERF_EVENT_IOC_DISABLE, 0);
 }
 
-uint64_t cpu_rings_time(const struct cpu_rings *rings)
+struct ring_totals cpu_rings_totals(const struct cpu_rings *rings)
 {
-	uint64_t total_ns = 0, values[2];
+	struct ring_totals totals = {0};
 
-	for (size_t i = 0; i < rings->event_count; i++)
-		if (read(rings->events[i], values, sizeof(values)) == sizeof(values))
-			total_ns += values[1];
-	return total_ns;
+	for (size_t i = 0; i < rings->event_count; i++) {
+		uint64_t values[3] = {0};
+
+		if (read(rings->events[i], values, sizeof(values)) > 0) {
+			totals.run_ns += values[1];
+			totals.lost += values[2];
+		}
+	}
+	return totals;
 }
 
 void cpu_rings_wait(struct cpu_rings *rings, int milliseconds)

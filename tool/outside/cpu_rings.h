@@ -42,8 +42,12 @@ int cpu_rings_watch(struct cpu_rings *rings, pid_t tid, bool at_exec);
 
 void cpu_rings_stop(struct cpu_rings *rings);
 
-/* The time that the events' threads have run. */
-uint64_t cpu_rings_time(const struct cpu_rings *rings);
+struct ring_totals {
+	uint64_t run_ns; /* of the events' threads */
+	uint64_t lost;   /* from Linux 6.0. A ring tells of a loss only with the next record that fits. */
+};
+
+struct ring_totals cpu_rings_totals(const struct cpu_rings *rings);
 
 void cpu_rings_wait(struct cpu_rings *rings, int milliseconds);
 

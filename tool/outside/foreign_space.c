@@ -108,13 +108,12 @@ static void add_module(struct foreign_space *space, struct module module, struct
 	ARRAY_ADD(space->details, space->detail_count, details);
 }
 
+/* A child keeps its parent's: one that it has changed to may be unmounted the moment that it ends. */
 static void open_root(struct foreign_space *space, const struct foreign_space *parent)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", space->pid);
 
-	space->root = open(path, O_PATH | O_CLOEXEC);
-	if (space->root < 0 && parent)
-		space->root = fcntl(parent->root, F_DUPFD_CLOEXEC, 0);
+	space->root = parent ? fcntl(parent->root, F_DUPFD_CLOEXEC, 0) : open(path, O_PATH | O_CLOEXEC);
 }
 
 struct foreign_space *foreign_space_new(pid_t pid, const struct foreign_space *parent)

@@ -2,11 +2,73 @@
  */
 #include "outside/held_files.h"
 #include "base/containers.h"
+#include "outside/proc_files.h"
 #include <inttypes.h>
+#include <signal.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
+
+#define MOST_COPIED (512 << 20)
 
 /* From "INODE SIZE TIME PATH". */
 static GHashTable *files;
+static GHashTable *first_mounts; /* their ids */
+static uint64_t copied_size;
+
+/* A file that is cut short, as a build may do, reads as zeros from there on. */
+static void patch_hole(int number, siginfo_t *info, void *context)
+{
+	uintptr_t page = (uintptr_t)info->si_addr & -process.page_size;
+	GHashTableIter all;
+	struct held_file *file;
+
+	(void)context;
+	g_hash_table_iter_init(&all, files);
+	while (info->si_code == BUS_ADRERR && g_hash_table_iter_next(&all, NULL, (void **)&file))
+		if (file && page - (uintptr_t)file->bytes < file->size &&
+		    sys_map((void *)page, process.page_size, PROT_READ | PROT_WRITE,
+		            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0))
+			return;
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+void held_files_begin(void)
+{
+	g_autofree char *mounts = proc_read(getpid(), NULL, "mountinfo");
+	sigset_t fault;
+
+	files = g_hash_table_new(g_str_hash, g_str_equal);
+	first_mounts = g_hash_table_new(NULL, NULL);
+	for (char *rest = mounts, *line; (line = strsep(&rest, "\n"));)
+		g_hash_table_add(first_mounts, GUINT_TO_POINTER(g_ascii_strtoull(line, NULL, 10)));
+	sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = patch_hole, .sa_flags = SA_SIGINFO}, NULL);
+	sigemptyset(&fault);
+	sigaddset(&fault, SIGBUS);
+	sigprocmask(SIG_UNBLOCK, &fault, NULL);
+}
+
+/* A job must be able to unmount what it has mounted, so a file there is held as a copy. Takes `fd`. */
+static int let_go_of_mount(int fd, const struct stat *status)
+{
+	g_autofree char *info = proc_read(getpid(), NULL, "fdinfo/%d", fd);
+	const char *id = info ? strstr(info, "mnt_id:") : NULL;
+	off_t done = 0;
+	int copy;
+
+	if (!id ||
+	    g_hash_table_contains(first_mounts,
+	                          GUINT_TO_POINTER(g_ascii_strtoull(id + strlen("mnt_id:"), NULL, 10))) ||
+	    copied_size + status->st_size > MOST_COPIED || (copy = memfd_create("module", MFD_CLOEXEC)) < 0)
+		return fd;
+	while (done < status->st_size && sendfile(copy, fd, &done, status->st_size - done) > 0) {
+	}
+	bool is_whole = done == status->st_size &&
+	                !futimens(copy, (struct timespec[]){status->st_atim, status->st_mtim});
+	copied_size += done;
+	close(is_whole ? fd : copy);
+	return is_whole ? copy : fd;
+}
 
 static bool is_program(Elf *elf, const GElf_Ehdr *header, const GElf_Phdr *dynamic)
 {
@@ -63,6 +125,7 @@ static const struct held_file *hold(const char *candidate, const char *path, uin
 	                      file_stamp_of(&status).mtime_ns, path);
 	if ((file = g_hash_table_lookup(files, key)) || (fd = regular_file_open(candidate, &status)) < 0)
 		return file;
+	fd = let_go_of_mount(fd, &status);
 	own_path = g_strdup_printf("/proc/self/fd/%d", fd);
 	file = status.st_ino == inode ? describe(elf_file_open(own_path), own_path, path) : NULL;
 	if (file)
@@ -80,8 +143,6 @@ const struct held_file *held_file_find(pid_t pid, const char *root, const char *
 	                      g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end)};
 	const struct held_file *file = NULL;
 
-	if (!files)
-		files = g_hash_table_new(g_str_hash, g_str_equal);
 	/* The kernel gives all of its 64-bit processes the same. */
 	if (!strcmp(path, "[vdso]") && !(file = g_hash_table_lookup(files, path)))
 		g_hash_table_insert(files, "[vdso]",

@@ -16,6 +16,9 @@ struct held_file {
 	bool is_program, is_loader;
 };
 
+/* Before anything is recorded; and after a command is forked, since this takes over SIGBUS. */
+void held_files_begin(void);
+
 /* The file that a process has mapped from `path`, which is under `root` if the process has ended; or NULL. */
 const struct held_file *held_file_find(pid_t pid, const char *root, const char *path, uint64_t inode,
                                        uint64_t start, uint64_t end);

@@ -11,6 +11,7 @@
 /* Fields of the stat file, counted from the one after the name. */
 enum { STAT_PPID = 1, STAT_FLAGS = 6, STAT_SYSTEM = 12, STAT_THREADS = 17 };
 
+#define EXITING_FLAG 0x4
 #define KERNEL_THREAD_FLAG 0x200000
 
 char *proc_read(pid_t pid, size_t *size, const char *format, ...)
@@ -50,6 +51,9 @@ bool proc_read_stat(pid_t pid, struct proc_stat *stat)
 		.ppid = (pid_t)g_ascii_strtoull(fields[STAT_PPID], NULL, 10),
 		.system_ns =
 			g_ascii_strtoull(fields[STAT_SYSTEM], NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)),
+		.children_system_ns =
+			g_ascii_strtoull(fields[STAT_SYSTEM + 2], NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)),
+		.is_exiting = g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & EXITING_FLAG,
 		.threads = g_ascii_strtoull(fields[STAT_THREADS], NULL, 10),
 		.is_kernel_thread = g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10) & KERNEL_THREAD_FLAG,
 	};

@@ -16,8 +16,8 @@ char *proc_link(pid_t pid, const char *name);
 struct proc_stat {
 	char name[64], state;
 	pid_t ppid;
-	uint64_t system_ns, threads;
-	bool is_kernel_thread;
+	uint64_t system_ns, children_system_ns, threads;
+	bool is_kernel_thread, is_exiting;
 };
 
 bool proc_read_stat(pid_t pid, struct proc_stat *stat);

@@ -3,6 +3,7 @@
 #include "base/cli.h"
 #include "base/containers.h"
 #include "common/event/names.h"
+#include "outside/held_files.h"
 #include "outside/outside_plan.h"
 #include "outside/outside_waits.h"
 #include "outside/proc_files.h"
@@ -25,7 +26,8 @@ struct recorder {
 	struct tracees all;
 	uint64_t start_ns, until_ns, refresh_ns, look_ns;
 	uint64_t own_cpu_ns, before_start_ns;
-	uint64_t births;
+	uint64_t births, all_lost;
+	char *escaped;            /* the first process whose events the kernel took away */
 	uint64_t lost, throttles; /* not yet in a dump */
 	bool has_twins;           /* some thread both inherited an event and was given one */
 	bool maps_are_stale, has_python;
@@ -65,6 +67,7 @@ static void free_recorder(struct recorder *recorder)
 	g_hash_table_unref(recorder->all.processes);
 	g_ptr_array_unref(recorder->all.notes);
 	g_free(recorder->all.plan.folder);
+	g_free(recorder->escaped);
 	g_free(recorder);
 }
 
@@ -100,6 +103,7 @@ static void begin(struct recorder *recorder, const char *folder)
 	uint64_t now = clock_now(), realtime_ns = clock_read(CLOCK_REALTIME);
 	struct selfprof_dump_header *model = &recorder->all.plan.model;
 
+	held_files_begin();
 	recorder->all.plan.folder = g_strdup(folder);
 	*model = (struct selfprof_dump_header){
 		.version = SELFPROF_DUMP_VERSION,
@@ -187,7 +191,7 @@ bool recorder_attach(struct recorder *recorder, const GArray *pids, const char *
 		g_ptr_array_add(
 			recorder->all.notes,
 			g_strdup("Some child processes were not recorded, as they are another user's."));
-	recorder->before_start_ns = cpu_rings_time(recorder->rings);
+	recorder->before_start_ns = cpu_rings_totals(recorder->rings).run_ns;
 	begin(recorder, folder);
 	for (guint i = 0; i < family->len; i++) {
 		pid_t pid = g_array_index(family, pid_t, i);
@@ -285,14 +289,23 @@ static void take_mapping(struct tracee *tracee, const struct mapping_record *rec
 		tracee->dump->identity.executable = g_steal_pointer(&path);
 }
 
-static void take_exit(struct traced_thread *thread, uint64_t now)
+/* An exec that gains rights ends the events with the same record. */
+static void take_exit(struct recorder *recorder, struct traced_thread *thread, uint64_t now)
 {
 	struct tracee *tracee = thread->process;
+	struct proc_stat stat;
 
 	outside_waits_close(thread, now);
 	traced_thread_end(thread, now);
-	if (!g_hash_table_size(tracee->threads))
-		tracee_finish(tracee, now, true);
+	if (g_hash_table_size(tracee->threads))
+		return;
+
+	bool lives = proc_read_stat(tracee->pid, &stat) && !stat.is_exiting;
+	if (lives && !recorder->escaped)
+		recorder->escaped = g_strdup_printf(
+			"Process %d went on to run a setuid or unreadable program, and the kernel ended its recording there.",
+			tracee->pid);
+	tracee_finish(tracee, now, !lives);
 }
 
 /* The thread that a record is from, or NULL if it is to be passed over. Only a sample brings in a thread or a
@@ -330,6 +343,7 @@ static void take_record(const struct perf_event_header *record, const struct rec
 		return;
 	if (record->type == PERF_RECORD_LOST) {
 		recorder->lost += ((const struct loss_record *)record)->count;
+		recorder->all_lost += ((const struct loss_record *)record)->count;
 		recorder->maps_are_stale = true;
 	}
 	recorder->throttles += record->type == PERF_RECORD_THROTTLE;
@@ -349,7 +363,7 @@ static void take_record(const struct perf_event_header *record, const struct rec
 		take_mapping(thread->process, (const struct mapping_record *)record);
 		break;
 	case PERF_RECORD_EXIT:
-		take_exit(thread, now);
+		take_exit(recorder, thread, now);
 		break;
 	default:
 		break;
@@ -419,12 +433,15 @@ void recorder_finish(struct recorder *recorder)
 {
 	struct tracees *all = &recorder->all;
 	g_autoptr(GList) processes = NULL;
+	struct ring_totals totals;
 	uint64_t now, total_ns;
 
 	cpu_rings_stop(recorder->rings);
 	now = clock_now();
-	total_ns = cpu_rings_time(recorder->rings) - recorder->before_start_ns;
+	totals = cpu_rings_totals(recorder->rings);
+	total_ns = totals.run_ns - recorder->before_start_ns;
 	cpu_rings_drain(recorder->rings, UINT64_MAX, take_record, recorder);
+	recorder->lost += subtract_or_zero(totals.lost, recorder->all_lost);
 	processes = g_hash_table_get_values(all->processes);
 	for (GList *link = processes; link; link = link->next) {
 		close_waits(link->data, now);
@@ -433,7 +450,9 @@ void recorder_finish(struct recorder *recorder)
 	if (all->last_named) {
 		/* The events' own count takes in processes that were too brief to have their clocks read. */
 		if (all->has_estimates && !recorder->has_twins && recorder->settings->follow)
-			all->last_named->header.cpu_ns += subtract_or_zero(total_ns, all->accounted_ns);
+			tracees_add_unread(all, subtract_or_zero(total_ns, all->accounted_ns));
+		if (recorder->escaped)
+			image_dump_note(all->last_named, recorder->escaped);
 		if (all->plan.is_clock && recorder->births * all->plan.period > total_ns / 10)
 			image_dump_note(
 				all->last_named,

@@ -61,6 +61,7 @@ struct tracee *tracees_adopt(struct tracees *all, pid_t pid, uint64_t now, bool 
 	tracee->is_named = is_named;
 	tracee->cpu_ns = proc_cpu_ns(pid);
 	tracee->system_ns = stat.system_ns;
+	tracee->children_system_ns = stat.children_system_ns;
 	begin_image(tracee, stat.ppid, 0, now);
 	identify(tracee, NULL);
 	/* A first thread that has ended has no map. */
@@ -98,6 +99,32 @@ static void add_used(struct tracee *tracee, uint64_t used_ns, uint64_t now)
 	tracee->dump->header.last_ns = MAX(tracee->dump->header.last_ns, now);
 }
 
+static void explain_system_time(struct image_dump *image)
+{
+	image_dump_note(
+		image,
+		"System time has no stacks, and is under " SYSTEM_TIME
+		": sampling it from outside needs root, CAP_PERFMON or kernel.perf_event_paranoid of at most 1.");
+}
+
+void tracees_add_unread(struct tracees *all, uint64_t used_ns)
+{
+	struct image_dump *image = all->last_named;
+	uint64_t system_ns = MIN(used_ns, subtract_or_zero(all->reaped_system_ns, all->read_system_ns));
+
+	image->header.cpu_ns += used_ns;
+	if (!all->lacks_system_time)
+		return;
+	if (system_ns)
+		image_dump_sample(image,
+		                  &(struct outside_sample){
+					  image->header.last_ns, system_ns, plan_sampled_event(&all->plan),
+					  SELFPROF_SAMPLE_BITS(0, SELFPROF_STATE_KERNEL), .thread = 1,
+					  .frame = image_dump_phase(image, "[system time of children]")});
+	if (used_ns > all->accounted_ns / 20)
+		explain_system_time(image);
+}
+
 /* It is known only for the whole process, and goes to the first thread. */
 static void add_system_time(struct tracee *tracee, uint64_t system_ns, uint64_t now)
 {
@@ -115,10 +142,7 @@ static void add_system_time(struct tracee *tracee, uint64_t system_ns, uint64_t 
 	else
 		image_dump_sample(tracee->dump, &sample);
 	if (tracee->dump->header.cpu_ns < 20 * sample.weight)
-		image_dump_note(
-			tracee->dump,
-			"System time has no stacks, and is under " SYSTEM_TIME
-			": sampling it from outside needs root, CAP_PERFMON or kernel.perf_event_paranoid of at most 1.");
+		explain_system_time(tracee->dump);
 }
 
 /* False if it is gone. */
@@ -131,6 +155,10 @@ static bool read_account(struct tracee *tracee, uint64_t now, struct proc_stat *
 	if (tracee->all->lacks_system_time)
 		add_system_time(tracee, stat->system_ns, now);
 	add_used(tracee, subtract_or_zero(cpu_ns, tracee->cpu_ns), now);
+	if (tracee->is_named)
+		tracee->all->reaped_system_ns +=
+			subtract_or_zero(stat->children_system_ns, tracee->children_system_ns);
+	tracee->children_system_ns = stat->children_system_ns;
 	return true;
 }
 
@@ -189,6 +217,7 @@ void tracee_finish(struct tracee *tracee, uint64_t now, bool has_ended)
 		add_used(tracee, tracee->sampled_ns, now);
 		tracee->all->has_estimates = true;
 	}
+	tracee->all->read_system_ns += has_ended && !tracee->is_named ? tracee->system_ns : 0;
 	tracee->all->has_estimates |= !deserves_dump(tracee) && tracee->dump->header.cpu_ns;
 	end_image(tracee, has_ended ? SELFPROF_DUMP_OPEN : SELFPROF_DUMP_DETACHED, deserves_dump(tracee));
 	g_hash_table_remove(tracee->all->processes, GINT_TO_POINTER(tracee->pid));

@@ -37,7 +37,7 @@ struct tracee {
 	GHashTable *threads; /* by tid */
 	uint32_t last_thread_id;
 	/* The kernel's account as last read, and what has been sampled since. */
-	uint64_t cpu_ns, system_ns, sampled_ns;
+	uint64_t cpu_ns, system_ns, children_system_ns, sampled_ns;
 	struct python *python; /* or NULL */
 };
 
@@ -48,7 +48,10 @@ struct tracees {
 	bool lacks_system_time; /* the event may not sample the kernel */
 	uint64_t accounted_ns;  /* the CPU time in all dumps */
 	bool has_estimates;     /* of that, for processes that were gone before their clocks were read */
-	GPtrArray *notes;       /* for every dump */
+	/* System time of children: as the named have waited for it, and as it was read from those that have
+	 * ended. */
+	uint64_t reaped_system_ns, read_system_ns;
+	GPtrArray *notes;              /* for every dump */
 	struct image_dump *last_named; /* the latest that has ended of a process that was named, or NULL */
 };
 
@@ -63,6 +66,9 @@ void tracees_fork(struct tracee *parent, pid_t pid, const char *name, uint64_t n
 void tracee_exec(struct tracee *tracee, const char *name, uint64_t now);
 /* Frees it. It has ended, or else is left to run. */
 void tracee_finish(struct tracee *tracee, uint64_t now, bool has_ended);
+
+/* At the end. Puts in a dump the CPU time of processes that were gone before their clocks were read. */
+void tracees_add_unread(struct tracees *all, uint64_t used_ns);
 
 /* Reads its CPU time and writes its dump. False if it turns out to be gone. */
 bool tracee_refresh(struct tracee *tracee, uint64_t now);

@@ -169,8 +169,12 @@ static void merge_residents(const struct merge *merge)
 		          (struct resident_reading){merge_time(merge, raw->time_ns), bytes, merge->process});
 		if (!process->resident_peak && !merge->dump->header.sequence)
 			process->resident_first = bytes;
-		process->resident_peak =
-			MAX(process->resident_peak, MAX(bytes, subtract_or_zero(raw->peak, raw->profilers)));
+		if (!process->resident_peak)
+			process->resident_earlier = raw->peak;
+		/* The kernel's peak is of the whole life, and the heap's of the time that was recorded. */
+		if (raw->peak > process->resident_earlier && !process->controlled && !process->has_gap)
+			bytes = MAX(bytes, subtract_or_zero(raw->peak, raw->profilers));
+		process->resident_peak = MAX(process->resident_peak, bytes);
 		process->resident_files = MAX(process->resident_files, raw->files);
 	}
 }

@@ -177,3 +177,29 @@ GArray *heap_live_samples_new(struct profile *profile)
 {
 	return samples_new(profile, &heap_live);
 }
+
+bool heap_was_cut_off(const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->process_count; i++) {
+		const struct profile_process *process = &profile->processes[i];
+
+		if (process->selected &&
+		    (process->stop || (process->paused && process->ending == ENDING_RUNNING)))
+			return true;
+	}
+	return false;
+}
+
+uint32_t heap_live_processes(const struct profile *profile)
+{
+	g_autofree bool *counted = g_new0(bool, profile->process_count + 1);
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < profile->heap.block_count; i++) {
+		uint32_t process = process_of(profile, &profile->heap.blocks[i]);
+
+		if (!counted[process] && heap_counts(profile, &profile->heap.blocks[i], &heap_live))
+			count += counted[process] = true;
+	}
+	return count;
+}

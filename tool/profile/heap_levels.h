@@ -24,6 +24,12 @@ void heap_settle(struct profile *profile, const uint64_t range[2]);
 bool heap_counts(const struct profile *profile, const struct profile_block *block,
                  const struct measure *measure);
 
+/* Whether some process's later blocks are not known, because its dump is full or it is paused. */
+bool heap_was_cut_off(const struct profile *profile);
+
+/* How many processes have blocks that count as live. */
+uint32_t heap_live_processes(const struct profile *profile);
+
 struct heap_amount {
 	uint64_t samples, bytes;
 	double calls, variance; /* the second is of `bytes` */

@@ -65,7 +65,18 @@ static struct heap_charge *charge_stacks(const struct profile *profile, bool inn
 struct level_curve {
 	uint64_t from_ns, until_ns;
 	double levels[STEPS + 1];
+	double left_early; /* of its bytes, by processes that ended well before the last */
 };
+
+/* A process that is idle leaves no record of the time that passes. */
+static uint64_t live_until(const struct profile *profile, const struct profile_block *block)
+{
+	const struct profile_process *process =
+		&profile->processes[profile->threads[block->sample.thread].process];
+
+	return MAX(MIN(block_end(profile, block), profile->heap.until_ns),
+	           profile->heap.live_at_ends ? process->read_ns : 0);
+}
 
 static uint64_t step_at(const struct level_curve *curve, uint64_t time_ns)
 {
@@ -90,7 +101,7 @@ static void name_trend(struct heap_row *row, struct level_curve *curve, uint64_t
 	int third = (STEPS - first) / 3;
 	double early = levels[STEPS - 1 - 2 * third], middle = levels[STEPS - 1 - third];
 	bool is_brief = (STEPS - first) * step_ns < 0.1 * run_ns;
-	if (row->amount.samples < FEWEST_SAMPLES)
+	if (row->amount.samples < FEWEST_SAMPLES || curve->left_early > all / 4)
 		return;
 	if (!is_brief && third && all - middle >= 0.12 * all && middle - early >= 0.12 * all) {
 		row->trend = TREND_GROWING;
@@ -127,14 +138,15 @@ static void find_trends(const struct profile *profile, const struct heap_charge 
 			if (pass == 0) {
 				curve->from_ns = MIN(curve->from_ns, block->sample.time_ns);
 				if (is_live)
-					curve->until_ns = MAX(curve->until_ns,
-					                      MIN(block_end(profile, block), heap->until_ns));
+					curve->until_ns = MAX(curve->until_ns, live_until(profile, block));
 				continue;
 			}
 			/* Of the time before the dumps, only the blocks that survived it are known. Those of
 			 * a full cache would look like growth. */
 			curve->from_ns = MIN(MAX(curve->from_ns, heap->from_ns), curve->until_ns);
 			curve->levels[step_at(curve, block->sample.time_ns)] += block->sample.weight;
+			if (is_live && step_at(curve, live_until(profile, block)) < STEPS * 3 / 4)
+				curve->left_early += block->sample.weight;
 			curve->levels[is_live ? STEPS : step_at(curve, block_end(profile, block))] -=
 				block->sample.weight;
 		}
@@ -179,7 +191,7 @@ GArray *heap_rows_new(const struct profile *profile, const struct measure *measu
 		if (rows[i].amount.samples)
 			g_array_append_val(table, rows[i]);
 	g_array_sort(table, compare_rows);
-	if (measure == &heap_live)
+	if (measure == &heap_live && !heap_was_cut_off(profile))
 		find_trends(profile, charges, table);
 	return table;
 }

@@ -2,6 +2,7 @@
 #include "profile/heap_trust.h"
 #include "base/containers.h"
 #include "base/readable.h"
+#include "profile/heap_levels.h"
 #include <inttypes.h>
 
 /* Any program has about this much in code and stacks. */
@@ -54,6 +55,12 @@ static struct trust_line compare_with_resident(const struct profile *profile)
 	g_string_append_printf(text, "the heap's peak is %s, and at most %s%s was resident",
 	                       text_size(process->heap_peak).text, text_size(resident).text,
 	                       process->flags & SELFPROF_DUMP_FORKED ? " more than at the fork" : "");
+	if (heap_was_cut_off(profile))
+		g_string_append(text, " while it was recorded");
+	if (unseen && unseen < 5 * profile->events[profile->heap.event].period) {
+		g_string_append(text, "; SELFPROF_HEAP_PERIOD is too coarse to account for that");
+		return (struct trust_line){"Memory", g_string_free(text, FALSE), true};
+	}
 	if (unseen)
 		g_string_append_printf(text, "; %s is not in this profile: ", text_size(unseen).text);
 	if (unseen && process->resident_files > unseen / 10)
@@ -68,12 +75,40 @@ static struct trust_line compare_with_resident(const struct profile *profile)
 	return (struct trust_line){"Memory", g_string_free(text, FALSE), unseen};
 }
 
+/* As a daemon does. */
+static void warn_of_heir(GArray *lines, const struct profile *profile)
+{
+	for (uint32_t i = 0; i < profile->process_count; i++) {
+		const struct profile_process *heir = &profile->processes[i];
+		const struct profile_process *parent =
+			heir->parent == PROFILE_NONE ? NULL : &profile->processes[heir->parent];
+
+		if (!parent || !(heir->flags & SELFPROF_DUMP_FORKED) || heir->ending == ENDING_EXECED ||
+		    parent->ending == ENDING_RUNNING ||
+		    (heir->ending != ENDING_RUNNING && heir->end_ns <= parent->end_ns) ||
+		    MIN(heir->resident_first, parent->heap_peak) < USUAL_BYTES)
+			continue;
+
+		struct trust_line line = {
+			"Memory",
+			g_strdup_printf(
+				"%s (%" PRIu32
+				") outlived its parent, and what it inherited (up to %s) is not followed: that counts as live at the parent's end, and at no later moment",
+				heir->program, heir->pid,
+				text_size(MIN(heir->resident_first, parent->heap_peak)).text),
+			true};
+		g_array_append_val(lines, line);
+		return;
+	}
+}
+
 void heap_trust_add(GArray *lines, const struct profile *profile)
 {
 	const struct profile_heap *heap = &profile->heap;
 	struct trust_line line = compare_with_resident(profile);
 
 	g_array_append_val(lines, line);
+	warn_of_heir(lines, profile);
 	if (!heap->unfollowed_blocks)
 		return;
 	line = (struct trust_line){

@@ -146,6 +146,12 @@ static enum ending ending_of(const struct dump *dump)
 	}
 }
 
+/* On the dump's clock. */
+static uint64_t now_of(const struct selfprof_dump_header *header)
+{
+	return header->start_ns + subtract_or_zero(g_get_real_time() * 1000, header->start_realtime_ns);
+}
+
 static void extend_process(struct profile_process *process, const struct merge *merge)
 {
 	const struct selfprof_dump_header *header = &merge->dump->header;
@@ -168,6 +174,10 @@ static void extend_process(struct profile_process *process, const struct merge *
 	process->throttles += header->throttles;
 	process->stop = header->stop ? header->stop : process->stop;
 	process->end_ns = MAX(process->end_ns, merge_time(merge, header->last_ns));
+	process->paused = header->control == SELFPROF_CONTROL_STOPPED ||
+	                  (header->control == SELFPROF_CONTROL_TIMED && header->until_ns &&
+	                   header->until_ns != UINT64_MAX && now_of(header) > header->until_ns);
+	process->read_ns = merge->dump->live && !process->paused ? merge_time(merge, now_of(header)) : 0;
 	process->cpu_ns += header->cpu_ns;
 	process->handler_ns += header->handler_ns;
 	process->handler_calls += header->handler_calls;

@@ -136,13 +136,16 @@ struct profile_process {
 	/* In bytes, where its heap was sampled. The resident sizes leave out the profiler's tables, and the
 	 * last is as it began. */
 	uint64_t heap_peak, resident_peak, resident_files, resident_first;
-	uint64_t events;     /* those that it sampled, as bits */
-	uint32_t clock;      /* the first of them that is a clock, or PROFILE_NONE */
-	bool has_gap;        /* dumps are missing between its first and its last here */
-	bool exit_by_parent; /* its exit is known only from its parent's wait */
-	bool controlled;     /* it was told when to record, so it may have been paused */
-	bool can_rerun;      /* `command` and `directory` are whole, and as they were typed */
-	bool selected;       /* passes the --process filter */
+	uint64_t resident_earlier; /* the most that it had been by its first reading here */
+	uint64_t read_ns;          /* when its dump was read, if it was recording then; or 0 */
+	uint64_t events;           /* those that it sampled, as bits */
+	uint32_t clock;            /* the first of them that is a clock, or PROFILE_NONE */
+	bool has_gap;              /* dumps are missing between its first and its last here */
+	bool exit_by_parent;       /* its exit is known only from its parent's wait */
+	bool controlled;           /* it was told when to record, so it may have been paused */
+	bool paused;               /* in its last dump */
+	bool can_rerun;            /* `command` and `directory` are whole, and as they were typed */
+	bool selected;             /* passes the --process filter */
 };
 
 struct profile_thread {

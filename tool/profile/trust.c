@@ -192,7 +192,7 @@ static void add_stacks(GArray *lines, const struct trust *trust)
 		[SELFPROF_WALK_BAD_MEMORY] = "end at unreadable memory",
 		[SELFPROF_WALK_NO_REGISTER] = "end at a frame pointer that is not known",
 		[SELFPROF_WALK_NOT_SEEN] = "not seen",
-		[SELFPROF_WALK_COPY_END] = "are deeper than the kernel's copy of the stack",
+		[SELFPROF_WALK_COPY_END] = "go beyond the kernel's copy of the stack",
 		[SELFPROF_WALK_HALF_BUILT] = "had a Python frame that was half built, or did not check out",
 	};
 	const struct event_totals *totals = &trust->totals;

@@ -23,14 +23,19 @@ static struct short_text error_text(struct heap_amount amount, const char *lead)
 
 static char *describe_live_moment(const struct profile *profile)
 {
+	uint32_t processes = heap_live_processes(profile);
 	bool running = false;
 
 	for (uint32_t i = 0; i < profile->process_count; i++)
-		running |= profile->processes[i].ending == ENDING_RUNNING;
-	return !profile->heap.live_at_ends
-	               ? g_strdup_printf("at %s", text_duration(profile->heap.until_ns).text)
-	       : running ? g_strdup("now")
-	                 : g_strdup("at the end");
+		running |= profile->processes[i].ending == ENDING_RUNNING && profile->processes[i].heap_peak;
+	if (!profile->heap.live_at_ends)
+		return g_strdup_printf("at %s", text_duration(profile->heap.until_ns).text);
+	if (heap_was_cut_off(profile))
+		return g_strdup("when recording stopped");
+	if (processes > 1)
+		return g_strdup_printf("%sat each one's end, summed over %s processes",
+		                       running ? "now or " : "", text_count(processes).text);
+	return g_strdup(running ? "now" : "at the end");
 }
 
 void report_heap_summary(const struct report *report)
@@ -50,7 +55,8 @@ void report_heap_summary(const struct report *report)
 	                allocated.variance ? "about " : "", text_count(llround(allocated.calls)).text,
 	                text_plural(llround(allocated.calls)));
 	if (period == 1)
-		g_string_append(text, "every allocation was recorded");
+		g_string_append_printf(text, "every allocation was recorded%s",
+		                       heap_was_cut_off(profile) ? " until then" : "");
 	else
 		g_string_append_printf(text, "%s sample%s, one for each %s",
 		                       text_count(allocated.samples).text, text_plural(allocated.samples),

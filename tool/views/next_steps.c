@@ -51,7 +51,11 @@ static const struct profile_process *process_to_rerun(const struct profile *prof
 static void print_command(const struct report *report, const struct run_finding *finding, const char *event)
 {
 	bool records = !strcmp(finding->command, "record");
-	const struct profile_process *process = records ? process_to_rerun(report->profile) : NULL;
+	const struct profile_process *first = &report->profile->processes[0];
+	bool attaches =
+		first->flags & SELFPROF_DUMP_OUTSIDE && first->ending == ENDING_RUNNING && !first->reaped_ns;
+	const struct profile_process *process =
+		records && !attaches ? process_to_rerun(report->profile) : NULL;
 	g_autofree char *here = g_canonicalize_filename(".", NULL), *real = realpath(here, NULL);
 	bool moves = process && *process->directory && g_strcmp0(process->directory, real) != 0;
 	g_autofree char *self = moves && strchr(program_invocation_name, '/')
@@ -67,7 +71,9 @@ static void print_command(const struct report *report, const struct run_finding 
 	append_word(line, self, "selfprof");
 	g_string_append_printf(line, " %s%s%s", finding->command, *finding->options ? " " : "",
 	                       finding->options);
-	if (records) {
+	if (records && attaches) {
+		g_string_append_printf(line, " -p %u", first->pid);
+	} else if (records) {
 		g_string_append_printf(line, " -- %s%s", process ? process->command : "COMMAND",
 		                       moves ? ")" : "");
 	} else {
