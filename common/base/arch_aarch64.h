@@ -5,6 +5,7 @@
 #define ARCH_NAME "aarch64"
 #define ARCH_MACHINE EM_AARCH64
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
+#define ARCH_IS_STEPPING 0 /* only a debugger can ask for that */
 #define ARCH_BREAKPOINT "brk #0"
 #define ARCH_RED_ZONE 0
 #define ARCH_RELOC_RELATIVE R_AARCH64_RELATIVE

@@ -5,6 +5,7 @@
 #define ARCH_NAME "x86_64"
 #define ARCH_MACHINE EM_X86_64
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
+#define ARCH_IS_STEPPING (__builtin_ia32_readeflags_u64() & 0x100)
 #define ARCH_BREAKPOINT "int3"
 #define ARCH_RED_ZONE 128
 /* qemu-user enters handlers with a misaligned stack. */

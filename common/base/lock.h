@@ -28,7 +28,8 @@ static inline signal_mask signal_bit(int signal)
 /* Returns the mask that was in force. */
 static inline signal_mask signals_block_all(void)
 {
-	signal_mask all = ~(signal_mask)0, before = 0;
+	/* The kernel ends a thread that single-steps itself with SIGTRAP blocked. */
+	signal_mask all = ~(ARCH_IS_STEPPING ? signal_bit(SIGTRAP) : 0), before = 0;
 
 	sys(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
 	return before;

@@ -73,7 +73,7 @@ static operator_function *choose(const char *name, operator_function **next, ope
 	if (!home)
 		return stand_in_for(name);
 	store_relaxed(*next, address);
-	return is_allocator(home) ? counting : address;
+	return is_allocator(home) ? counting : (operator_function *)address;
 }
 
 #define DEFINE_OPERATOR(name, counted_call)                                                          \

@@ -82,8 +82,15 @@ OVERRIDE(int, sigwait, (const sigset_t *set, int *result))
 
 OVERRIDE(int, signalfd, (int fd, const sigset_t *set, int flags))
 {
+	sigset_t hosts;
+
 	signals_host_waits_for(mask_of(set));
-	return NEXT_OF(signalfd)(fd, set, flags);
+	if (!set || !load_acquire(signals.active))
+		return NEXT_OF(signalfd)(fd, set, flags);
+	/* A sample that arrives during the read, as under gVisor, must not be what it returns. */
+	hosts = *set;
+	*mask_of(&hosts) &= ~signals.spare_bit;
+	return NEXT_OF(signalfd)(fd, &hosts, flags);
 }
 
 OVERRIDE(int, sigpending, (sigset_t * set))

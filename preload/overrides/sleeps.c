@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 
 #include "capture/capture.h"
 #include "overrides/override.h"
@@ -317,4 +318,19 @@ OVERRIDE_SLEEP(ssize_t, msgrcv, (int queue, void *message, size_t size, long typ
 OVERRIDE_SLEEP(int, msgsnd, (int queue, const void *message, size_t size, int flags))
 {
 	return SLEEP_UNCHANGED(NULL, NEXT_OF(msgsnd)(queue, message, size, flags));
+}
+
+/* Linux restarts these after our handler, and gVisor does not. */
+OVERRIDE_SLEEP(int, accept, (int listener, __SOCKADDR_ARG peer, socklen_t *size))
+{
+	if (likely(!tick_strays()))
+		return NEXT_OF(accept)(listener, peer, size);
+	return SLEEP_UNCHANGED(NULL, NEXT_OF(accept)(listener, peer, size));
+}
+
+OVERRIDE_SLEEP(int, accept4, (int listener, __SOCKADDR_ARG peer, socklen_t *size, int flags))
+{
+	if (likely(!tick_strays()))
+		return NEXT_OF(accept4)(listener, peer, size, flags);
+	return SLEEP_UNCHANGED(NULL, NEXT_OF(accept4)(listener, peer, size, flags));
 }

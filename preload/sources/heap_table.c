@@ -74,7 +74,7 @@ static size_t slot_of(const struct block_table *in, uintptr_t address)
 static void move_block(struct block_table *to, size_t to_slot, size_t from_slot)
 {
 	to->blocks[to_slot] = table.blocks[from_slot];
-	if (table.details)
+	if (to->details)
 		to->details[to_slot] = table.details[from_slot];
 }
 

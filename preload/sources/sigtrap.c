@@ -33,6 +33,7 @@ void sigtrap_review(bool debugged, enum log_level level)
 
 	if (why) {
 		log_line(level, "SIGTRAP is not used %s, so samples come by SIGIO", why);
+		note(NULL, "SIGTRAP is not used %s, so samples came by SIGIO there.", why);
 		settings.signal = SIGIO;
 	}
 }

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -73,7 +74,7 @@ static void prepare(void)
 	REQUIRE(fcntl(locked, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0);
 	REQUIRE(mkfifo("fifo", 0600) == 0 || errno == EEXIST);
 	if (!(child = fork()))
-		_exit(sleep(600));
+		_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || sleep(600));
 }
 int main(void)
 {

@@ -23,8 +23,10 @@ NOT_UNDER_GVISOR = {
     "inheritance": "gVisor's /proc/self/status has no lines on signals, so the host fails bare",
     "no_tsc": "gVisor has no PR_SET_TSC, so the host fails bare",
     "queue_notice_start": "gVisor refuses an ordinary user a message queue, so the host fails bare",
+    "stop_cont": "the host often hangs bare under gVisor",
     "exec_past_libc": "gVisor keeps a timer's signal across an exec: a limit in docs/portability.md",
 }
+NOT_UNDER_OLD_GVISOR = {"alarm_any_wait": "the host fails bare on the gVisor of 2022"}
 
 
 def cases(machines):
@@ -59,20 +61,23 @@ def test_host_is_unharmed_and_profiled(guest, name, tmp_path):
 @pytest.mark.parametrize("name", ["own_sigtrap", "fatal_sigtrap"])
 def test_sigtrap_is_used_only_where_it_is_sound(guest, used, name, tmp_path):
     dumps = hostrun.compare(hostrun.hosts()[name], tmp_path, "nobody", {"SELFPROF_SIGNAL": "TRAP"}, guest)
-    assert ("delivered by SIGTRAP" in selfprof("report", "--trust", *guest.options, dumps).stdout) == used
+    assert ("come by SIGTRAP" in selfprof("report", "--trust", *guest.options, dumps).stdout) == used
 
 
 @cases(GVISORS)
-def test_host_is_unharmed_under_gvisor_and_its_profile_says_how_rough_it_is(guest, name, tmp_path):
+def test_host_is_unharmed_under_gvisor_and_its_profile_says_it_is_rough(guest, name, tmp_path, request):
     """gVisor's CPU clocks advance 10 ms at a time, and with the real machine's load. So a host does not know
     what it used, and only the places where it worked for long can be looked for."""
     source = hostrun.hosts(guest.cpu)[name]
     if name in NOT_UNDER_GVISOR:
         pytest.skip(NOT_UNDER_GVISOR[name])
+    if name in NOT_UNDER_OLD_GVISOR and request.node.callspec.params["guest"] == "gvisor-2022":
+        pytest.skip(NOT_UNDER_OLD_GVISOR[name])
     dumps = hostrun.compare(source, tmp_path, "nobody", {"HOST_BURNS_BY_WALL": "1"}, guest)
     assert "under gVisor" in notes(guest, dumps)
     stacks = folded(dumps)
     for pattern, _, ms in (line.rsplit(" ", 2) for line in hostrun.directives(source, "expect")):
         least = float(ms.split("..")[0])
-        if least >= 200 and name != "system_time" and not hostrun.directives(source, "fine"):
+        # The late signal charges the sleeper's 40 microseconds of work to the sleep after it.
+        if least >= 200 and name not in ("system_time", "sleeper") and not hostrun.directives(source, "fine"):
             assert milliseconds(stacks, pattern) >= least / 4, pattern

@@ -23,7 +23,7 @@ QUICK = {
     ("perf", "root"): ["daemon", "sleeper", "system_time"],
     ("tick", "user"): ["split", "threads", "system_time", "inheritance"],
     ("wall", "user"): ["forks", "main_leaves", "signal_loop"],
-    ("trap", "user"): ["own_sigtrap", "fatal_sigtrap", "split", "masked", "every_signal", "inheritance"],
+    ("trap", "user"): ["own_sigtrap", "fatal_sigtrap", "traces_child", "split", "masked", "every_signal"],
     ("heap", "user"): ["forks", "exceptions", "locked_allocator", "notifications", "tiny_stacks"],
 }
 

@@ -46,7 +46,7 @@ def test_overflows_come_by_sigtrap(sigtrap, tmp_path):
 def test_the_report_names_the_delivery_and_says_when_the_host_took_sigtrap(sigtrap, tmp_path):
     for name, taken in ("split", False), ("own_sigtrap", True):
         run([host(name, tmp_path)], env=preload(tmp_path / f"{name}.run", signal="sigtrap"))
-        assert "delivered by SIGTRAP" in selfprof("report", "--trust", tmp_path / f"{name}.run").stdout
+        assert "come by SIGTRAP" in selfprof("report", "--trust", tmp_path / f"{name}.run").stdout
         assert ("uses SIGTRAP itself" in " ".join(summary(tmp_path / f"{name}.run")["notes"])) == taken
 
 
@@ -69,4 +69,5 @@ def test_sigio_stands_in_with_one_line(cause, settings, tmp_path):
     assert re.findall("SIGTRAP.*", run(command).stderr) == [
         f"SIGTRAP is not used {cause}, so samples come by SIGIO"]
     assert milliseconds(folded(tmp_path / "run"), "main;large;burn") == near(600, ticks="source" in settings)
-    assert "SIGTRAP" not in selfprof("report", "--trust", tmp_path / "run").stdout
+    report = selfprof("report", "--trust", tmp_path / "run").stdout
+    assert "come by SIGTRAP" not in report and "came by SIGIO" in report

@@ -37,12 +37,14 @@ static void *empty(void *list)
 	return NULL;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it makes a definition
 #define SITE(name)                   \
 	NAMED void *name(long bytes) \
 	{                            \
 		FILL(bytes, SMALL)   \
 		return list;         \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 SITE(hold)
 SITE(early)
 SITE(in_pause)

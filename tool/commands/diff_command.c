@@ -128,7 +128,8 @@ static bool check_request(const struct diff_request *request, char **paths, stru
 	if (g_strv_length(paths) != 2)
 		return cli_set_error(
 			error,
-			"diff compares two profiles; name the earlier, then the later; or one, with --event heap-live --time FROM..UNTIL");
+			"diff compares two profiles, and was given %u; name the earlier, then the later; or one, with --event heap-live --time FROM..UNTIL",
+			g_strv_length(paths));
 	if (request->sort && !diff->by_total && g_ascii_strcasecmp(request->sort, "self") != 0)
 		return cli_set_error(error, "--sort %s is not known; try self or total", request->sort);
 	if (request->picture && !g_str_has_suffix(request->picture, ".svg") &&

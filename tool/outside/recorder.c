@@ -177,16 +177,16 @@ bool recorder_attach(struct recorder *recorder, const GArray *pids, const char *
 	g_autoptr(GHashTable) watched = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) refused = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) family = NULL;
+	guint round = 0, before;
 
 	allow_descriptors();
-	for (guint round = 0, before = UINT_MAX; round < MOST_ROUNDS && before != g_hash_table_size(watched);
-	     round++) {
+	do {
 		before = g_hash_table_size(watched);
 		g_clear_pointer(&family, g_array_unref);
 		family = recorder->settings->follow ? proc_families(pids) : g_array_copy((GArray *)pids);
 		if (!watch_family(recorder, family, pids->len, watched, refused, error))
 			return false;
-	}
+	} while (++round < MOST_ROUNDS && before != g_hash_table_size(watched));
 	if (g_hash_table_size(refused))
 		g_ptr_array_add(
 			recorder->all.notes,

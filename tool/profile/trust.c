@@ -161,7 +161,7 @@ static void add_rate(GArray *lines, const struct trust *trust, const struct prof
 		g_string_append(text, timer ? "CPU timers, which fire at most at the kernel's tick rate"
 		                            : "perf events");
 	if (clock->flags & SELFPROF_DUMP_EVENT_BY_TRAP)
-		g_string_append(text, ", delivered by SIGTRAP");
+		g_string_append(text, ", set to come by SIGTRAP");
 	if (few && taken)
 		g_string_append(text, "; too few for more than a rough picture");
 	add_line(lines, "Rate", few || timer, "%s", text->str);

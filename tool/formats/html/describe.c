@@ -255,12 +255,12 @@ static json_t *describe_residents(const struct page *page)
 		if (!process->selected || tick >= page->ticks)
 			continue;
 		if (!*last || json_integer_value(json_object_get(*last, "from")) != tick) {
+			uint64_t last_tick =
+				subtract_or_zero(process->end_ns, page->origin_ns) / page->tick_ns;
+
 			if (*last)
 				json_object_set_new(*last, "until", json_integer(tick));
-			*last = json_pack("{sI sI si sI}", "from", tick, "until",
-			                  (json_int_t)(subtract_or_zero(process->end_ns, page->origin_ns) /
-			                                       page->tick_ns +
-			                               1),
+			*last = json_pack("{sI sI si sI}", "from", tick, "until", (json_int_t)last_tick + 1,
 			                  "process", (int)reading->process, "bytes", (json_int_t)0);
 			json_array_append_new(list, *last);
 		}
