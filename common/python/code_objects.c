@@ -54,9 +54,8 @@ static const uint8_t *look(const struct object_reader *reader, struct peephole *
 static const uint8_t *look_at_object(const struct object_reader *reader, struct peephole *hole,
                                      uintptr_t address, size_t size, uintptr_t type)
 {
-	peephole_clear(hole);
-
 	const uint8_t *object = look(reader, hole, address, size);
+
 	return object && (!type || word_at(object, reader->python->at[OBJECT_SIZE] - 8) == type) ? object
 	                                                                                         : NULL;
 }
@@ -145,6 +144,9 @@ static bool find_instruction(const struct object_reader *reader, struct peephole
 	}
 	if (point.copy) { /* the array of copies begins with its length */
 		uintptr_t copies = word_at(code, at[CODE_BYTECODE_COPIES]);
+
+		peephole_clear(hole);
+
 		const uint8_t *array = look_at_object(reader, hole, copies, 8, 0);
 		const uint8_t *entry = array && point.copy < word_at(array, 0)
 		                               ? look(reader, hole, copies + 8 * (point.copy + (size_t)1), 8)
@@ -202,19 +204,27 @@ enum code_verdict code_objects_name(const struct python *python, struct code_scr
 	const struct object_reader reader = {python, is_alive};
 	const uint32_t *at = python->at;
 	const size_t bytes_head = at[OBJECT_SIZE] + 16;
+	struct code_facts facts;
+
+	peephole_clear(&scratch->code);
+
 	const uint8_t *table,
 		*code = look_at_object(&reader, &scratch->code, point.code,
 	                               most(at[CODE_BYTECODE], at[CODE_LINES] + 8), python->code_type);
-	struct code_facts facts;
-
 	if (!code)
 		return CODE_IS_BAD;
 	/* What 3.13 puts between a class's call and its __init__. */
 	if (word_at(code, at[CODE_NAME]) == word_at(code, at[CODE_FILE]) &&
 	    span_holds(python->module, point.code))
 		return CODE_IS_HIDDEN;
-	if (!find_instruction(&reader, &scratch->lines, code, point, &facts.instruction) ||
-	    !read_string(&reader, &scratch->name, word_at(code, at[CODE_NAME]), FUNCTION_NAME_MAX,
+	if (!find_instruction(&reader, &scratch->lines, code, point, &facts.instruction))
+		return CODE_IS_BAD;
+	if (!is_alive)
+		peek_ahead((struct peephole *[]){&scratch->name, &scratch->file, &scratch->lines},
+		           (uintptr_t[]){word_at(code, at[CODE_NAME]), word_at(code, at[CODE_FILE]),
+		                         word_at(code, at[CODE_LINES])},
+		           READ_AHEAD);
+	if (!read_string(&reader, &scratch->name, word_at(code, at[CODE_NAME]), FUNCTION_NAME_MAX,
 	                 &facts.name) ||
 	    !read_string(&reader, &scratch->file, word_at(code, at[CODE_FILE]), FUNCTION_FILE_MAX,
 	                 &facts.file) ||

@@ -20,6 +20,24 @@ const uint8_t *peek(struct peephole *hole, uintptr_t address, size_t size, size_
 	return hole->bytes + (address - hole->copied.start);
 }
 
+void peek_ahead(struct peephole *const holes[PEEKS_AT_ONCE], const uintptr_t addresses[PEEKS_AT_ONCE],
+                size_t size)
+{
+	struct iovec to[PEEKS_AT_ONCE], from[PEEKS_AT_ONCE];
+
+	for (int i = 0; i < PEEKS_AT_ONCE; i++) {
+		to[i] = (struct iovec){holes[i]->bytes,
+		                       least(size, SMALLEST_PAGE - addresses[i] % SMALLEST_PAGE)};
+		from[i] = (struct iovec){(void *)addresses[i], to[i].iov_len};
+	}
+
+	long left = memory_copy_pieces(to, from, PEEKS_AT_ONCE);
+	for (int i = 0; i < PEEKS_AT_ONCE; i++) {
+		left -= (long)to[i].iov_len;
+		holes[i]->copied = (struct memory_span){addresses[i], left >= 0 ? to[i].iov_len : 0};
+	}
+}
+
 uintptr_t peek_word(uintptr_t address)
 {
 	uintptr_t word;

@@ -21,6 +21,12 @@ static inline void peephole_clear(struct peephole *hole)
  * in `before` and `after` them too, for the calls to come. All three add up to PEEK_MOST at most. */
 const uint8_t *peek(struct peephole *hole, uintptr_t address, size_t size, size_t before, size_t after);
 
+#define PEEKS_AT_ONCE 3
+
+/* Fills each hole from its address with one system call for all, with up to `size` bytes or with none. */
+void peek_ahead(struct peephole *const holes[PEEKS_AT_ONCE], const uintptr_t addresses[PEEKS_AT_ONCE],
+                size_t size);
+
 /* 0 if it cannot be read. */
 uintptr_t peek_word(uintptr_t address);
 

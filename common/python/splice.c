@@ -194,7 +194,7 @@ static enum code_verdict name_link(struct splicer *splicer, unsigned index, bool
 	return code_objects_name(chains->python, &splicer->scratch, link->point, is_alive, &link->frame);
 }
 
-/* Through the kernel, a frame takes four system calls to name. Plain loads need its code to be alive, and so
+/* Through the kernel, a frame takes two system calls to name. Plain loads need its code to be alive, and so
  * the frame to be a true one. That is sure if the thread stands still, its chain checks out, the frame is not
  * the innermost, and the same path has led to it before: frames lie end to end on the data stack, so whatever
  * begins where this one did, after the same callers and below another, has been pushed. */

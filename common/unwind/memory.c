@@ -2,7 +2,6 @@
 #include "common/unwind/memory.h"
 
 #include <errno.h>
-#include <sys/uio.h>
 
 #include "common/base/process.h"
 
@@ -29,18 +28,23 @@ __attribute__((no_sanitize_address)) static bool probe_and_copy(uint8_t *to, uin
 	return true;
 }
 
+long memory_copy_pieces(const struct iovec *to, const struct iovec *from, size_t count)
+{
+	if (load_relaxed(memory_by_probing))
+		return -1;
+	/* The thread's id, because the process's stops working when its first thread ends. */
+	long result =
+		sys(process_vm_readv, memory_owner ? memory_owner : sys_gettid(), to, count, from, count, 0);
+	if (result < 0 && !memory_owner && result != -EFAULT && result != -ENOMEM)
+		store_relaxed(memory_by_probing, true);
+	return result;
+}
+
 bool memory_copy_by_kernel(void *to, uintptr_t from, size_t size)
 {
 	struct iovec local = {to, size}, remote = {(void *)from, size};
 
-	if (load_relaxed(memory_by_probing))
-		return false;
-	/* The thread's id, because the process's stops working when its first thread ends. */
-	long result =
-		sys(process_vm_readv, memory_owner ? memory_owner : sys_gettid(), &local, 1, &remote, 1, 0);
-	if (result < 0 && !memory_owner && result != -EFAULT && result != -ENOMEM)
-		store_relaxed(memory_by_probing, true);
-	return result == (long)size;
+	return memory_copy_pieces(&local, &remote, 1) == (long)size;
 }
 
 bool memory_copy(void *to, uintptr_t from, size_t size)

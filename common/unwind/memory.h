@@ -2,6 +2,8 @@
 #ifndef SELFPROF_UNWIND_MEMORY_H
 #define SELFPROF_UNWIND_MEMORY_H
 
+#include <sys/uio.h>
+
 #include "common/base/arch.h"
 #include "common/base/util.h"
 #include "common/unwind/space.h"
@@ -30,6 +32,10 @@ bool memory_copy(void *to, uintptr_t from, size_t size);
 
 /* The same, but fails rather than probe, and so is safe against another thread that unmaps the page. */
 bool memory_copy_by_kernel(void *to, uintptr_t from, size_t size);
+
+/* Likewise, several pieces in one call. Returns the bytes before the first fault; negative if there are none.
+ */
+long memory_copy_pieces(const struct iovec *to, const struct iovec *from, size_t count);
 
 /* This process as a space that can only be read, with no modules or caches. */
 extern const struct address_space own_memory;

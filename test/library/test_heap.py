@@ -1,4 +1,5 @@
 """libselfprof-heap.so: the bytes are right, on any allocator, however the run goes."""
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ FORMS = "plain array quiet quiet_array aligned aligned_array quiet_aligned quiet
 # The first has no table, and the second follows every block in one.
 EVERY_BLOCK = [{"heap_period": 1}, {"heap_period": 1, "rotate": "1h"}]
 FINE = 64 * 1024
+SC_SIGSTKSZ = 250
 
 
 def exports(library):
@@ -175,7 +177,8 @@ def test_python_frames_are_in_heap_stacks(tmp_path):
      "where i < 5000) select i, printf('%050d', i) s from n; select count(distinct s) from t"],
     ["llvm-nm", "--demangle", HEAP_LIBRARY]], ids=lambda command: command[0])
 def test_with_period_1_bytes_and_calls_are_valgrinds(command, tmp_path):
-    """The allowance is for what libc does differently under valgrind, or for our start."""
+    """The allowance is for what libc does differently under valgrind, or for our start. LLVM also allocates
+    a signal stack, which is larger where the CPU has more registers than valgrind's."""
     command = [need(command[0]), *command[1:]]
     said = run([need("valgrind"), "--undef-value-errors=no", *command]).stderr.replace(",", "")
     calls, size = map(int, re.search(r"(\d+) allocs \d+ frees (\d+) bytes", said).groups())
@@ -183,7 +186,7 @@ def test_with_period_1_bytes_and_calls_are_valgrinds(command, tmp_path):
     allocated = summary(tmp_path)["heap"]["allocated"]
     print(calls, size, allocated)
     assert calls > 1000 and allocated["blocks"] == pytest.approx(calls, abs=10)
-    assert allocated["bytes"] == pytest.approx(size, abs=4096)
+    assert -4096 <= allocated["bytes"] - size <= 4096 + os.sysconf(SC_SIGSTKSZ) - 8192
 
 
 @pytest.mark.parametrize("call", ["realloc(0, 10)", "reallocarray(0, 2, 5)", "aligned_alloc(16, 16)",

@@ -112,7 +112,7 @@ def test_frames_of_each_kind_are_shown(every_addition):
     kinds = [(f["name"], f["kind"]) for f in export["functions"]
              if f["kind"] not in ("code", "root", "state")]
     assert kinds == [("[exec]", "phase"), ("[exit]", "phase"), ("Parser.run (parse.py)", "interpreted"),
-                     ("vfs_read", "kernel"), ("kernel+0xf0", "kernel")]
+                     ("[kernel]", "kernel"), ("vfs_read", "kernel"), ("kernel+0xf0", "kernel")]
     frames = [frame for location in export["locations"] for frame in location["frames"]]
     assert [frame["line"] for frame in frames if frame["file"] == "/app/parse.py"] == [7, 9]
     assert [(e["kind"], e["unit"]) for e in export["events"]] == [

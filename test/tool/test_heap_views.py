@@ -37,6 +37,11 @@ def test_the_first_screen_has_the_peak_its_holder_the_leak_and_the_churn(habits)
     assert "not in this profile" not in report and "Your function" in report
 
 
+def test_a_focus_does_not_call_its_share_of_the_peak_a_peak(habits):
+    report = selfprof("report", "-e", "heap-live", "--focus", "leak", habits[0]).stdout
+    assert "0 B held at the peak" in report and "peak of" not in report
+
+
 def test_time_gives_what_was_live_then_and_diff_what_grew(habits):
     folder, _ = habits
     for moment in "held", "..held", "churned..held":

@@ -280,4 +280,5 @@ def test_env_md_and_the_options_list_exactly_the_settings():
     documented = re.findall(r"^\| `SELFPROF_(\w+)` \|", (ROOT / "env.md").read_text(), re.M)
     options = re.findall(r"^  (?:-., |    )--(\S+) \S", selfprof("record", "--help").stdout, re.M)
     assert sorted(documented) == sorted(table) and len(table) > 20
-    assert options == ["pid", "jit", *(name.lower().replace("_", "-") for name in table)]
+    # --kernel is a switch, and takes no value.
+    assert options == ["pid", "jit", *(name.lower().replace("_", "-") for name in table if name != "KERNEL")]

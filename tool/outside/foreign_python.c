@@ -147,7 +147,9 @@ void foreign_python_add_to_sample(struct splicer *splicer, struct traced_thread 
 	memcpy(frames, walk->frames + gone, later.count * sizeof(*frames));
 	if (later.count)
 		splice_from_outside(splicer, thread, &later);
-	if (!later.count || later.end != walk->end || !is_running(thread)) {
+	/* The thread has run on meanwhile, so the native frames must have outlasted the reading. */
+	if (!later.count || later.end != walk->end || innermost_alive(thread, walk, copy) > gone ||
+	    !is_running(thread)) {
 		walk->end = walk->end == SELFPROF_WALK_WHOLE ? SELFPROF_WALK_HALF_BUILT : walk->end;
 	} else if (has_script_frame(&later)) {
 		memcpy(walk->frames, frames, later.count * sizeof(*frames));

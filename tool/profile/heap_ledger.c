@@ -99,20 +99,20 @@ static void play(struct heap_ledger *ledger, const struct merge *merge)
 {
 	const struct dump *dump = merge->dump;
 	struct profile_process *process = &ledger->profile->processes[merge->process];
-	const struct ledger_entry *entry = ledger->entries, *end = entry + ledger->entry_count;
+	size_t next = 0;
 
 	SORT_BY_TIME(ledger->entries, ledger->entry_count);
 	SORT_BY_TIME(dump->releases, dump->release_count);
 	for (size_t i = 0; i < dump->release_count; i++) {
 		const struct dump_release *release = &dump->releases[i];
 
-		for (; entry < end && entry->time_ns < release->time_ns; entry++)
-			open_block(ledger, entry);
+		while (next < ledger->entry_count && ledger->entries[next].time_ns < release->time_ns)
+			open_block(ledger, &ledger->entries[next++]);
 		close_block(ledger, release->object, merge_time(merge, release->time_ns));
 		process->end_ns = MAX(process->end_ns, merge_time(merge, release->time_ns));
 	}
-	for (; entry < end; entry++)
-		open_block(ledger, entry);
+	while (next < ledger->entry_count)
+		open_block(ledger, &ledger->entries[next++]);
 }
 
 /* A flight recorder states each block in each dump, and memory should follow the blocks. */

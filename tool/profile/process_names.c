@@ -217,7 +217,7 @@ char *process_name(const struct process_names *names, uint32_t index, size_t wid
 	if (*process->title)
 		return text_fit(process->title, width);
 	/* A recursive build runs the same command in many folders. */
-	if (!g_hash_table_lookup(names->directories, process->command))
+	if (*process->directory && !g_hash_table_lookup(names->directories, process->command))
 		place = g_strdup_printf(" (in %s)", last_part(process->directory));
 	command = shorten(names, process, subtract_or_zero(width, place ? text_width(place) : 0));
 	name = g_strconcat(command, place, NULL);

@@ -48,12 +48,15 @@ void report_heap_summary(const struct report *report)
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct trust_line));
 
-	g_string_printf(text, "peak of %s%s at %s; %s%s live %s; %s allocated in %s%s call%s; ",
-	                text_size(peak.bytes).text, error_text(peak, " ").text,
-	                text_duration(profile->heap.peak_ns).text, text_size(live.bytes).text,
-	                error_text(live, " ").text, moment, text_size(allocated.bytes).text,
-	                allocated.variance ? "about " : "", text_count(llround(allocated.calls)).text,
-	                text_plural(llround(allocated.calls)));
+	/* A filter of stacks does not move the peak, so what it keeps may have a peak of its own elsewhere.
+	 */
+	g_string_printf(text, *profile->filter ? "%s%s held at the peak," : "peak of %s%s",
+	                text_size(peak.bytes).text, error_text(peak, " ").text);
+	g_string_append_printf(text, " at %s; %s%s live %s; %s allocated in %s%s call%s; ",
+	                       text_duration(profile->heap.peak_ns).text, text_size(live.bytes).text,
+	                       error_text(live, " ").text, moment, text_size(allocated.bytes).text,
+	                       allocated.variance ? "about " : "", text_count(llround(allocated.calls)).text,
+	                       text_plural(llround(allocated.calls)));
 	if (period == 1)
 		g_string_append_printf(text, "every allocation was recorded%s",
 		                       heap_was_cut_off(profile) ? " until then" : "");
