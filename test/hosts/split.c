@@ -3,23 +3,24 @@
 // expect: _start;.*main;medium;burn = 300
 // expect: _start;.*main;small;burn = 100
 #include "host.h"
-NAMED void large(void)
+NAMED void large(int scale)
 {
-	burn(60);
+	burn(6 * scale);
 }
-NAMED void medium(void)
+NAMED void medium(int scale)
 {
-	burn(30);
+	burn(3 * scale);
 }
-NAMED void small(void)
+NAMED void small(int scale)
 {
-	burn(10);
+	burn(scale);
 }
 int main(void)
 {
-	for (int i = 0; i < 10; i++) {
-		large();
-		medium();
-		small();
+	/* Rounds of one length would keep step with the kernel's tick. */
+	for (int scale = 1; scale < 20; scale += 2) {
+		large(scale);
+		medium(scale);
+		small(scale);
 	}
 }
