@@ -103,9 +103,10 @@ __attribute__((no_sanitize_address, always_inline)) static inline void run_plain
 		union rule rule;
 
 		while (unlikely(old->sp < sp))
-			old++;
+			old += TRAIL_SIDES;
 		if (likely(old->pc == pc)) {
-			rule.word = old++->rule;
+			rule.word = old->rule;
+			old += TRAIL_SIDES;
 		} else {
 			uint64_t word;
 
@@ -121,11 +122,12 @@ __attribute__((no_sanitize_address, always_inline)) static inline void run_plain
 			  fp_at = cfa + rule.fp_slot * 8;
 		if (unlikely(cfa <= sp || ra_at == cfa || !memory_is_plain(&walker->memory, ra_at) ||
 		             !memory_is_plain(&walker->memory, fp_at) || !is_known_current(walker, rule))) {
-			old -= !rule.word; /* the trail's end, whose lack of a rule is in no module */
+			if (!rule.word) /* the trail's end, whose lack of a rule is in no module */
+				old -= TRAIL_SIDES;
 			break;
 		}
 		*new = (struct trail_step){sp, pc, rule.word};
-		new += new < walker->last_step;
+		new += new < walker->last_step ? TRAIL_SIDES : 0;
 		if (with_sp)
 			walk->stack_pointers[out - walk->frames] = sp;
 		*out++ = to_frame(rule, pc - 1);
@@ -527,28 +529,26 @@ static enum step walk_frames(struct walker *walker)
 	return result;
 }
 
-static const struct trail_step trail_end = {.sp = UINTPTR_MAX};
+static const struct trail_step trail_end[TRAIL_SIDES] = {{.sp = UINTPTR_MAX}};
 
 static void begin_trail(struct walker *walker, struct trail *trail)
 {
 	bool usable = trail->count && trail->epoch == walker->walk->epoch;
 
-	walker->old_step = usable ? trail->steps[trail->side] : &trail_end;
-	walker->new_step = trail->steps[!trail->side];
-	walker->last_step = walker->new_step + TRAIL_LENGTH - 1;
+	walker->old_step = usable ? &trail->steps[trail->side] : trail_end;
+	walker->new_step = &trail->steps[!trail->side];
+	walker->last_step = walker->new_step + (TRAIL_LENGTH - 1) * (size_t)TRAIL_SIDES;
 	/* These can arrive while the interrupted frame's rule is looked for. */
-	for (unsigned i = 0; i < least(trail->count, 24); i += 2) {
-		__builtin_prefetch(&trail->steps[0][i], 1);
-		__builtin_prefetch(&trail->steps[1][i], 1);
-	}
+	for (unsigned i = 0; i < least(trail->count, 24); i++)
+		__builtin_prefetch(&trail->steps[i * (size_t)TRAIL_SIDES], 1);
 }
 
 static void end_trail(struct walker *walker, struct trail *trail)
 {
-	*walker->new_step = trail_end;
+	*walker->new_step = trail_end[0];
 	trail->epoch = walker->walk->epoch;
 	trail->side ^= 1;
-	trail->count = walker->new_step - trail->steps[trail->side];
+	trail->count = (walker->new_step - trail->steps) / TRAIL_SIDES;
 }
 
 void walk_stack(struct walk *walk, const struct registers *start)

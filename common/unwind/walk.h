@@ -60,16 +60,19 @@ static inline unsigned kernel_frames_of(const uint64_t *chain, size_t length, wa
 }
 
 #define TRAIL_LENGTH 256
+#define TRAIL_SIDES 2
 
 /* The calling frames of a thread's last walk, with their rules. The next walk will pass most of them again,
  * and finds them here in order, where the cache would be a miss in memory for each. */
 struct trail {
 	uint32_t epoch;
 	unsigned count, side; /* a walk reads one side of `steps` and writes the other */
+	/* The sides take turns, so a shallow stack touches one page. Each ends with a step that has the
+	 * highest sp and no rule. */
 	struct trail_step {
 		uintptr_t sp, pc;
 		uint64_t rule;
-	} steps[2][TRAIL_LENGTH]; /* each side ends with a step that has the highest sp and no rule */
+	} steps[(TRAIL_LENGTH + 1) * TRAIL_SIDES];
 };
 
 struct walk {
