@@ -77,5 +77,6 @@ def test_a_period_shorter_than_the_handler_is_raised(guest, event, tmp_path):
     """The program works until its clock says so, so it would end even if it starved: the shares tell."""
     read, stacks = profile(guest, tmp_path, events=event, period=100)
     assert any(re.search(f"period of {event} was.* raised", note) for note in read["notes"]), read["notes"]
-    assert read["trust"]["cost_ns"] < read["trust"]["used_cpu_ns"] / 4
-    assert total(stacks, "on_last") > CYCLES["on_last"] / 2  # the rest is the kernel's delivery of samples
+    assert read["trust"]["cost_ns"] < read["trust"]["used_cpu_ns"] / 3
+    # The period is raised only while the handler takes a third, and the kernel's delivery takes as much.
+    assert total(stacks, "on_last") > CYCLES["on_last"] / 4

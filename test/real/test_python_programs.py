@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from accounting import check_cpu_time, run_as_bare, whole_share
-from harness import run, selfprof, total
+from harness import HEAP_LIBRARY, LIBRARY, run, selfprof, total
 from pythons import SYSTEM, python
 
 PROGRAMS = Path(__file__).parent / "programs"
-FIRST_SCREEN = 24
+# With the heap library, a screen on the heap comes first.
+FIRST_SCREEN = 48 if LIBRARY == HEAP_LIBRARY else 24
 
 
 @pytest.mark.parametrize("script, package", [

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from accounting import check_cpu_time, run_as_bare, summary, whole_share
-from harness import ROOT, compile_program, need, preload, run, total
+from harness import HEAP_LIBRARY, LIBRARY, ROOT, compile_program, need, preload, run, total
 from workloads import measure, prose
 
 PROGRAMS = ROOT / "test/real/programs"
@@ -101,7 +101,8 @@ def sanitized(request, tmp_path):
 
 
 def test_address_sanitizer(sanitized, profile):
-    stacks = stacks_of([sanitized], profile)
+    # The heap library rightly warns that it cannot see the malloc that clang links in.
+    stacks = stacks_of([sanitized], profile, env={"SELFPROF_LOG": "off"} if LIBRARY == HEAP_LIBRARY else {})
     assert total(stacks, "churn") >= 0.7 * total(stacks)
 
 
