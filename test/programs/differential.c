@@ -28,14 +28,17 @@ static void describe(const struct walk *ours, const struct walk *theirs)
 	         ours->end, theirs->count, theirs->end);
 }
 
-/* An exception ends in `pop %rcx; jmp *%rcx`, where the unwind data calls a landing pad the return address.
- * It follows no call, so the library marks the stack incomplete, and libunwind makes up a short one. */
+/* An exception ends in `mov %rcx, %rsp; pop %rcx; jmp *%rcx`, where the unwind data calls a landing pad the
+ * return address. It follows no call, so the library marks the stack incomplete, and libunwind makes up a
+ * short one. */
 static bool jumps_to_landing_pad(const ucontext_t *context)
 {
 #ifdef __x86_64__
 	const char *pc = (const char *)context->uc_mcontext.gregs[REG_RIP];
+	static const char ending[] = "\x48\x89\xcc\x59\xff\xe1";
 
-	return memcmp(pc, "\xff\xe1", 2) == 0 && pc[-1] == 0x59;
+	return strncmp(pc, ending, 6) == 0 || strncmp(pc, ending + 3, 3) == 0 ||
+	       (strncmp(pc, ending + 4, 2) == 0 && pc[-1] == ending[3]);
 #else
 	(void)context;
 	return false;
