@@ -9,7 +9,8 @@ test-old-libc:
 	@echo "Skipped: glibc 2.28 comes from conda-forge, and micromamba is not installed."
 else
 test-old-libc: $(OLD_LIBC)/wrappers/g++ $(BUILD)/selfprof
-	@$(MAKE) --no-print-directory BUILD=$(OLD_LIBC) WERROR=1 CC=$(OLD_LIBC)/wrappers/gcc $(OLD_LIBC)/libselfprof.so
+	@$(MAKE) --no-print-directory BUILD=$(OLD_LIBC) WERROR=1 CC=$(OLD_LIBC)/wrappers/gcc \
+		$(OLD_LIBC)/libselfprof.so $(OLD_LIBC)/libselfprof-heap.so
 	@ln -sf ../selfprof $(OLD_LIBC)/selfprof
 	@PATH="$(OLD_LIBC)/wrappers:$$PATH" $(MAKE) --no-print-directory BUILD=$(OLD_LIBC) run-old-hosts
 endif

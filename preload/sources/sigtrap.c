@@ -24,7 +24,11 @@ static const char *obstacle(bool debugged)
 		return "without perf events";
 	if (kernel_version(preamble.system.release) < SOUND_SINCE || settings_lack(FACILITY_REMOVE_ON_EXEC))
 		return "before Linux 6.11";
+#ifdef PERF_ATTR_SIZE_VER7
 	return NULL;
+#else
+	return "by a library built with headers from before Linux 5.13";
+#endif
 }
 
 void sigtrap_review(bool debugged, enum log_level level)
@@ -47,8 +51,10 @@ bool sigtrap_arm(struct thread *thread, struct perf_event_attr *attr)
 		     "The program uses SIGTRAP itself, so from then on samples came by an ordinary signal, at its higher cost.");
 		return false;
 	}
+#ifdef PERF_ATTR_SIZE_VER7
 	attr->sigtrap = 1;
 	attr->sig_data = OUR_DATA;
+#endif
 	return true;
 }
 
