@@ -192,6 +192,7 @@ static bool is_parked_for_good(struct lock_evidence *evidence, const struct prof
 static void admit(struct lock_evidence *evidence, struct lock_candidate *candidate)
 {
 	struct profile *profile = evidence->profile;
+	const char *name;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < candidate->wait_count; i++)
@@ -201,9 +202,10 @@ static void admit(struct lock_evidence *evidence, struct lock_candidate *candida
 	if (!kept)
 		return;
 	SORT_BY_TIME(candidate->waits, kept);
+	name = name_of(profile, candidate);
 	candidate->index =
 		ARRAY_ADD(profile->locks, profile->lock_count,
-	                  (struct profile_lock){name_of(profile, candidate), candidate->process,
+	                  (struct profile_lock){name, candidate->is_gil ? "GIL" : name, candidate->process,
 	                                        g_steal_pointer(&candidate->waits), .wait_count = kept});
 }
 
