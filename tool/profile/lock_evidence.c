@@ -152,10 +152,12 @@ void lock_evidence_add_hold(struct lock_evidence *evidence, const struct profile
 	candidate->has_holder |= hold->holder_tid || measure->cpu_time;
 }
 
+#define GIL_LABEL "GIL"
+
 /* Each process has its own GIL, and so may each interpreter in one. */
 static const char *name_gil(struct profile *profile, const struct lock_candidate *candidate)
 {
-	g_autoptr(GString) name = g_string_new("GIL");
+	g_autoptr(GString) name = g_string_new(GIL_LABEL);
 
 	if (profile->process_count > 1)
 		g_string_append_printf(name, " of %" PRIu32, profile->processes[candidate->process].pid);
@@ -203,10 +205,10 @@ static void admit(struct lock_evidence *evidence, struct lock_candidate *candida
 		return;
 	SORT_BY_TIME(candidate->waits, kept);
 	name = name_of(profile, candidate);
-	candidate->index =
-		ARRAY_ADD(profile->locks, profile->lock_count,
-	                  (struct profile_lock){name, candidate->is_gil ? "GIL" : name, candidate->process,
-	                                        g_steal_pointer(&candidate->waits), .wait_count = kept});
+	candidate->index = ARRAY_ADD(
+		profile->locks, profile->lock_count,
+		(struct profile_lock){name, candidate->is_gil ? GIL_LABEL : name, candidate->process,
+	                              g_steal_pointer(&candidate->waits), .wait_count = kept});
 }
 
 void lock_evidence_finish(struct lock_evidence *evidence)
