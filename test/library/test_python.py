@@ -106,12 +106,13 @@ def test_waiting_for_the_gil_is_its_own_kind_and_its_holder_is_shown(version, tm
     assert "gil" in [activity["kind"] for activity in activities]
 
 
-def test_each_process_has_a_gil_of_its_own_and_one_label_selects_them_all(tmp_path):
+def test_each_process_has_a_gil_of_its_own_and_a_wildcard_selects_them_all(tmp_path):
     run(["sh", "-c", '"$@"; "$@"', "sh", python(SYSTEM), "-B", SCRIPTS / "gil.py"],
         env=preload(tmp_path, events="wall"))
-    assert len(set(re.findall(r"GIL of \d+", selfprof("report", "--waits", tmp_path).stdout))) == 2
-    holders = folded("--event", "lock-holder", "--label", "lock=GIL", "--frames", "script", tmp_path)
-    assert milliseconds(holders, r"hog \(gil.py\).*usleep") == between(680)
+    first, second = set(re.findall(r"GIL of \d+", selfprof("report", "--waits", tmp_path).stdout))
+    for name, least in (first, 340), (second, 340), ("GIL*", 680):
+        holders = folded("--event", "lock-holder", "--label", f"lock={name}", "--frames", "script", tmp_path)
+        assert milliseconds(holders, r"hog \(gil.py\).*usleep") == between(least)
 
 
 @each_python

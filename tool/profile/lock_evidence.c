@@ -152,12 +152,10 @@ void lock_evidence_add_hold(struct lock_evidence *evidence, const struct profile
 	candidate->has_holder |= hold->holder_tid || measure->cpu_time;
 }
 
-#define GIL_LABEL "GIL"
-
 /* Each process has its own GIL, and so may each interpreter in one. */
 static const char *name_gil(struct profile *profile, const struct lock_candidate *candidate)
 {
-	g_autoptr(GString) name = g_string_new(GIL_LABEL);
+	g_autoptr(GString) name = g_string_new("GIL");
 
 	if (profile->process_count > 1)
 		g_string_append_printf(name, " of %" PRIu32, profile->processes[candidate->process].pid);
@@ -194,7 +192,6 @@ static bool is_parked_for_good(struct lock_evidence *evidence, const struct prof
 static void admit(struct lock_evidence *evidence, struct lock_candidate *candidate)
 {
 	struct profile *profile = evidence->profile;
-	const char *name;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < candidate->wait_count; i++)
@@ -204,11 +201,10 @@ static void admit(struct lock_evidence *evidence, struct lock_candidate *candida
 	if (!kept)
 		return;
 	SORT_BY_TIME(candidate->waits, kept);
-	name = name_of(profile, candidate);
-	candidate->index = ARRAY_ADD(
-		profile->locks, profile->lock_count,
-		(struct profile_lock){name, candidate->is_gil ? GIL_LABEL : name, candidate->process,
-	                              g_steal_pointer(&candidate->waits), .wait_count = kept});
+	candidate->index =
+		ARRAY_ADD(profile->locks, profile->lock_count,
+	                  (struct profile_lock){name_of(profile, candidate), candidate->process,
+	                                        g_steal_pointer(&candidate->waits), .wait_count = kept});
 }
 
 void lock_evidence_finish(struct lock_evidence *evidence)

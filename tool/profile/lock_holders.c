@@ -107,7 +107,7 @@ static void add_lock(GArray *samples, struct profile *profile, const struct prof
 			stretch->tenure ? stretch->tenure->sample
 					: profile_placeholder(profile, HOLDER_NOT_KNOWN, stretch->waiter);
 
-		sample.label_set = label_with_lock(profile, label_sets, sample.label_set, lock->label);
+		sample.label_set = label_with_lock(profile, label_sets, sample.label_set, lock->name);
 		for (uint64_t at_ns = stretch->from_ns; at_ns < stretch->until_ns; at_ns = sample.time_ns) {
 			struct profile_sample *last =
 				samples->len

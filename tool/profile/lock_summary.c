@@ -252,11 +252,11 @@ GArray *lock_summaries_new(const struct profile *profile, struct wait_places *pl
 		summary_of[i] = number_of(by_name, (uintptr_t)(pooled ? pool_of(places, &profile->locks[i])
 		                                                      : profile->locks[i].name));
 		if (summary_of[i] == summaries->len)
-			g_array_append_vals(
-				summaries,
-				&(struct lock_summary){profile->locks[i].name, profile->locks[i].label,
-			                               .waiters = parts_new(), .holders = parts_new()},
-				1);
+			g_array_append_vals(summaries,
+			                    &(struct lock_summary){profile->locks[i].name,
+			                                           .waiters = parts_new(),
+			                                           .holders = parts_new()},
+			                    1);
 		g_array_index(summaries, struct lock_summary, summary_of[i]).names +=
 			g_hash_table_add(names, (void *)profile->locks[i].name);
 		add_waiters(&summing, &g_array_index(summaries, struct lock_summary, summary_of[i]),

@@ -16,7 +16,7 @@ struct lock_part {
 
 /* The locks of one name. Its arrays are of struct lock_part, by falling weight. */
 struct lock_summary {
-	const char *name, *label; /* of the first, where there are several */
+	const char *name; /* of the first, where there are several */
 	uint32_t names;
 	uint64_t weight, unknown_weight;
 	uint32_t threads;

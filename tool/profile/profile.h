@@ -245,8 +245,7 @@ struct lock_tenure {
 
 /* A lock that threads waited for. Its arrays are in order of time. */
 struct profile_lock {
-	const char *name;  /* only the same global of several processes has the same */
-	const char *label; /* its name, except that one label selects every GIL */
+	const char *name; /* only the same global of several processes has the same */
 	uint32_t process;
 	struct profile_sample *waits; /* copies of those of wall time */
 	struct lock_tenure *tenures;  /* they do not overlap; between them the holder is not known */

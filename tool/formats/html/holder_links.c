@@ -46,11 +46,10 @@ json_t *page_holders(const struct page *page)
 		const struct holder_link *link = &g_array_index(links, struct holder_link, i);
 		const char *held = g_array_index(link->chief->holders, struct lock_part, 0).place;
 
-		json_array_append_new(list, json_pack("[s {ss ss ss si sb}]", link->place, "lock",
-		                                      link->chief->name, "label", link->chief->label, "place",
-		                                      held ? held : HOLDER_NOT_KNOWN, "others",
-		                                      (int)link->locks - 1, "dominant",
-		                                      link->chief_weight > link->weight / 2));
+		json_array_append_new(
+			list, json_pack("[s {ss ss si sb}]", link->place, "lock", link->chief->name, "place",
+		                        held ? held : HOLDER_NOT_KNOWN, "others", (int)link->locks - 1,
+		                        "dominant", link->chief_weight > link->weight / 2));
 	}
 	return list;
 }

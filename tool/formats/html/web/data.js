@@ -16,7 +16,6 @@
  * @property {string} lock The one that a place waits for longest.
  * @property {string} place Where that was held longest.
  * @property {number} others How many more locks the place waits for.
- * @property {string} label The value of the label `lock` that selects the first lock.
  * @property {boolean} dominant The lock has most of the place's time.
  * @typedef {object} Description
  * @property {string} title

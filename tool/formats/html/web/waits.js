@@ -45,7 +45,7 @@ function holderText(row) {
 function holderButton(row) {
   const holder = holderAt.get(row.chain);
   if (!holder || !holderText(row)) return make('span', '');
-  const label = holder.dominant ? profile.labels.indexOf(`lock=${holder.label}`) : -1;
+  const label = holder.dominant ? profile.labels.indexOf(`lock=${holder.lock}`) : -1;
   const button = makeButton('holder', () => change({
     ...NO_FILTERS, event: holderEvent, label, tab: 'flame', search: '', zoom: [], invertedZoom: [], fn: -1,
   }), make('span', 'clamped', holderText(row)));
