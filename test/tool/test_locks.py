@@ -9,6 +9,7 @@ import pytest
 import scenes
 from dumps import BLOCKED, HOSTILE_NAMES, MS, NOT_SEEN
 from harness import folded, milliseconds, milliseconds_by_leaf, selfprof, total
+from pythons import SYSTEM, record_script
 from scenes import FUTEX, TAKE, LockDump, held_lock
 
 EVENT = ("--event", "lock-holder")
@@ -212,6 +213,13 @@ def test_on_the_page_a_wait_leads_to_its_holder_in_one_click(open_page, tmp_path
     assert page.text("#selected").startswith("1.60 s")
     assert {row[2]: row[0].split()[-1] for row in page.table("functions") if row[0]} == {
         "fetch": "75.0%", "parse": "25.0%"}
+
+
+def test_on_the_page_a_wait_for_the_gil_leads_to_its_holder(open_page, tmp_path):
+    record_script(SYSTEM, tmp_path / "run", "gil.py", events="wall")
+    page = open_page(tmp_path / "run")
+    page.table("waits")
+    assert any(re.match(r"GIL: .*hog", text) for text in page.texts("#waits button.holder"))
 
 
 def test_waits_that_were_not_seen_are_not_taken_for_freedom_from_contention(tmp_path):

@@ -33,7 +33,7 @@ const holderEvent = profile.events.findIndex(({kind}) => kind === 'lock-holder')
 
 /** @param {WaitRow} row */
 function holderText(row) {
-  const holder = waitKind(row) === 'Lock' && holderAt.get(row.chain);
+  const holder = ['Lock', 'GIL'].includes(waitKind(row)) && holderAt.get(row.chain);
   if (!holder) return '';
   return `${holder.lock}${holder.others ? ` (one of ${holder.others + 1})` : ''}: ${holder.place}`;
 }
