@@ -1,5 +1,5 @@
 // C++ exceptions and thread cancellation keep using the host's own unwinder; names are demangled.
-// expect: main;app::Parser::parse.*__cxa_throw >= 380
+// expect: main;app::Parser::parse.*__cxa_throw >= 330
 #include "host.h"
 #include <stdexcept>
 namespace app

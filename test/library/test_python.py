@@ -145,7 +145,9 @@ def test_a_host_that_loads_python_late_and_unloads_it_has_its_frames(version, tm
     if not libraries:
         pytest.skip("this Python has no shared library")
     host = compile_program("programs/embeds_python.c", tmp_path, "-ldl")
-    script = "from time import thread_time as now\ndef guest(end):\n while now() < end: pass\nguest(now()+.2)"
+    # Reading the clock is system time, which comes in ticks, so the loop does mostly other work.
+    script = ("from time import thread_time as now\n"
+              "def guest(end):\n while now() < end: sum(range(10000))\nguest(now()+.2)")
     env = preload(tmp_path / "run") | {"PYTHONHOME": config(version, "prefix")}
     assert run([host, libraries[0], script], env=env).stdout == "done\n"
     stacks = folded(tmp_path / "run")

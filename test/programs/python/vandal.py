@@ -13,14 +13,14 @@ def damaged(pick):
     true, until = link.value, time.thread_time() + 0.05
     link.value = pick(frame, true)
     while time.thread_time() < until:
-        pass
+        sum(range(10000))
     link.value = true
 
 
 def intact():
     until = time.thread_time() + 0.1
     while time.thread_time() < until:
-        pass
+        sum(range(10000))
 
 
 gone = mmap.mmap(-1, 1 << 24)
