@@ -61,13 +61,18 @@ static enum verdict judge_callee(const struct inquiry *inquiry, uintptr_t callee
 	return verdict;
 }
 
+static bool cannot_be_code(const struct inquiry *inquiry, uintptr_t address)
+{
+	return address < LOWEST_CODE || address >> 48 || memory_is_plain(inquiry->step->memory, address);
+}
+
 struct suspect inquiry_examine(struct inquiry *inquiry, uintptr_t word)
 {
 	const struct address_space *space = inquiry->space;
 	struct suspect suspect = {.address = arch_strip_return_address(word), .module = space->modules};
 	uintptr_t address = suspect.address;
 
-	if (address < LOWEST_CODE || address >> 48 || memory_is_plain(inquiry->step->memory, address))
+	if (cannot_be_code(inquiry, address))
 		return suspect;
 	suspect.module += space->find_module(space, address - 1);
 	if (suspect.module->id && !module_has_code_before(suspect.module, address)) {
@@ -165,7 +170,7 @@ bool inquiry_may_be_code(const struct inquiry *inquiry, uintptr_t word)
 	const struct address_space *space = inquiry->space;
 	uintptr_t address = arch_strip_return_address(word);
 
-	if (address < LOWEST_CODE || address >> 48 || memory_is_plain(inquiry->step->memory, address))
+	if (cannot_be_code(inquiry, address))
 		return false;
 	if (space->is_code(space, address, false) == CODE_YES)
 		return true;
